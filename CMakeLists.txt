@@ -29,8 +29,10 @@ rfnn_sources(rfnn base graph physics formats formats/onnx backends backends/cpu 
              runtime)
 rfnn_add_kernels(rfnn)
 target_include_directories(rfnn PUBLIC include PRIVATE src)
-target_link_libraries(rfnn PRIVATE PkgConfig::protobuf_c ${pthreadpool} Threads::Threads m)
+target_link_libraries(rfnn PRIVATE PkgConfig::protobuf_c ${pthreadpool} Threads::Threads m
+                      ${CMAKE_DL_LIBS})
 include(cmake/Onnx.cmake)
+include(cmake/Gpu.cmake)
 
 if(NOT RFNN_TOOLS)
     return()

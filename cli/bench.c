@@ -116,10 +116,11 @@ static void run(const char **operands) {
     const int count = time_runs(predictor, buffers, most_runs, times_ms);
     const double median_ms = (times_ms[(count - 1) / 2] + times_ms[count / 2]) / 2;
     tree_print(
-        json_pack("{sf sf sf si s[iii] so ss ss si sI sf}", "median_ms", median_ms, "min_ms",
+        json_pack("{sf sf sf si s[iii] so ss ss so* si sI sf}", "median_ms", median_ms, "min_ms",
                   times_ms[0], "ns_per_voxel", 1e6 * median_ms / counts[0] / counts[1] / counts[2],
                   "runs", count, "grid", counts[0], counts[1], counts[2], "quantities", names,
-                  "backend", info->backend, "kernels", info->kernels, "threads",
+                  "backend", info->backend, "kernels", info->kernels, "device",
+                  info->device ? tree_text(info->device) : NULL, "threads",
                   rfnn_predictor_get_threads(predictor), "multiply_adds_per_voxel",
                   (json_int_t)info->multiply_adds, "working_memory_mb", 1e-6 * (double)held_bytes),
         as_json);

@@ -26,7 +26,8 @@ typedef enum rfnn_status {
     RFNN_ERROR_DOMAIN,      /* a beam lies outside what the model was trained on */
     RFNN_ERROR_NUMERIC,     /* a loss or a prediction is not finite */
     RFNN_ERROR_MEMORY,
-    RFNN_ERROR_INTERRUPTED /* the caller asked to stop */
+    RFNN_ERROR_INTERRUPTED, /* the caller asked to stop */
+    RFNN_ERROR_DEVICE       /* a GPU was lost, or its driver failed */
 } rfnn_status;
 
 typedef struct rfnn_error {
@@ -50,6 +51,9 @@ typedef struct rfnn_jobs {
     void (*run)(void *user, rfnn_task *task, void *context, size_t count);
     void *user;
 } rfnn_jobs;
+
+/* A GPU, as vulkan.h opens it. */
+typedef struct rfnn_device rfnn_device;
 
 /* Writes a file as the library writes all of its own: it appears only once it is whole. */
 bool rfnn_file_write(const char *path, const void *data, size_t size, rfnn_error *error);

@@ -84,23 +84,30 @@ typedef struct rfnn_model_info {
     const char *dataset_name, *software_version, *physics_list;
     const rfnn_named_value *metrics; /* [metric_count], from its training */
     size_t metric_count;
-    /* These four are unset when only the header was read. */
+    /* The rest is unset when only the header was read. */
     const char *backend, *kernels;
+    const char *device; /* the GPU's name; NULL on the CPU */
     int own_grid[3];
     size_t
         multiply_adds; /* for each point, or voxel of `own_grid`, once per-beam work is taken out */
 } rfnn_model_info;
 
 typedef struct rfnn_model_options {
-    const char *backend; /* "cpu" or "auto" */
-    const char *kernels; /* "avx512", "avx2", "neon" or "portable"; by default the best */
+    /* "cpu", the default; "vulkan"; or "auto", which takes a discrete GPU if there is one. */
+    const char *backend;
+    /* By default the best. On the CPU "avx512", "avx2", "neon" or "portable". On Vulkan "portable",
+     * or "cooperative", which multiplies wide layers in half precision. */
+    const char *kernels;
+    rfnn_device *device; /* to run on (vulkan.h); it must outlive the model */
     rfnn_allocator allocator;
     const rfnn_coefficient_file *air; /* for dose; by default NIST's. It is copied */
     /* Read no graph. The model cannot predict, and its inputs are those that the header claims. */
     bool header_only;
 } rfnn_model_options;
 
-/* Reads, checks and compiles a package. The model refers to neither file nor bytes afterwards. */
+/* Reads, checks and compiles a package. On a GPU it then compares a few points with the CPU's, and
+ * fails with RFNN_ERROR_NUMERIC if they differ. The model refers to neither file nor bytes
+ * afterwards. */
 bool rfnn_model_open(const char *path, const rfnn_model_options *options, rfnn_model **model,
                      rfnn_error *error);
 bool rfnn_model_open_memory(const void *bytes, size_t size, const rfnn_model_options *options,

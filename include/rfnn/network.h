@@ -1,6 +1,7 @@
 /* Runs and trains a module on a back end (docs/modules.md). A network is one caller's state: its
  * own weights and its working memory. Use it from one thread at a time. Once it exists, only
- * rfnn_network_snapshot allocates. Results do not depend on the number of threads. */
+ * rfnn_network_snapshot allocates. On the CPU, results do not depend on the number of threads; a
+ * GPU adds up gradients in no fixed order. */
 #ifndef RFNN_NETWORK_H
 #define RFNN_NETWORK_H
 
@@ -13,10 +14,12 @@ extern "C" {
 typedef struct rfnn_network rfnn_network;
 
 typedef struct rfnn_network_options {
-    const char *backend; /* "cpu" or "auto" */
-    const char *kernels; /* "avx512", "avx2", "neon" or "portable"; by default the best */
-    int threads;         /* by default every core. With `jobs`, how many tasks a run is cut into */
-    rfnn_jobs jobs;      /* by default the network starts its own threads */
+    /* These three are as in rfnn_model_options, but only "cooperative" gives half precision, and
+     * only for inference. */
+    const char *backend, *kernels;
+    rfnn_device *device;
+    int threads;    /* by default every core. With `jobs`, how many tasks a run is cut into */
+    rfnn_jobs jobs; /* by default the network starts its own threads */
 } rfnn_network_options;
 
 /* A network for inference. It starts from the weights of the module, which must outlive it. */

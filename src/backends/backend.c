@@ -2,10 +2,42 @@
 
 #include <strings.h>
 
-bool rfnn_backend_find(const char *name, const rfnn_backend **backend, rfnn_error *error) {
-    if (name && strcasecmp(name, "auto") != 0 && strcasecmp(name, rfnn_cpu_backend.name) != 0)
+/* The best first. */
+static const rfnn_backend *const backends[] = {
+#ifdef RFNN_WITH_VULKAN
+    &rfnn_vulkan_backend,
+#endif
+    &rfnn_cpu_backend};
+
+static bool refuse(const char *name, rfnn_error *error) {
+    if (strcasecmp(name, "vulkan") == 0)
         return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
-                         "this build has no back end \"%s\"; choose cpu or auto", name);
-    *backend = &rfnn_cpu_backend;
-    return true;
+                         "this build has no back end \"vulkan\"; install the headers of Vulkan and "
+                         "shaderc, and build again");
+    return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
+                     "this build has no back end \"%s\"; choose cpu, vulkan or auto", name);
+}
+
+bool rfnn_processor_find(const char *name, const char *kernels, rfnn_device *device,
+                         rfnn_arena *arena, rfnn_processor *processor, rfnn_error *error) {
+    const bool any = name && strcasecmp(name, "auto") == 0;
+    if (device && name && !any && strcasecmp(name, device->backend->name) != 0)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "the back end is \"%s\", but the device is one of %s", name,
+                         device->backend->name);
+    *processor =
+        (rfnn_processor){device ? device->backend : &rfnn_cpu_backend, kernels, device, false};
+    if (device || !name)
+        return true;
+    for (size_t b = 0; b < RFNN_COUNT(backends); b++) {
+        if (!any && strcasecmp(name, backends[b]->name) != 0)
+            continue;
+        processor->backend = backends[b];
+        if (!backends[b]->find_device ||
+            backends[b]->find_device(any, arena, &processor->device, error))
+            return true;
+        if (!any)
+            return false;
+    }
+    return refuse(name, error);
 }

@@ -5,7 +5,8 @@
 #define RFNN_BACKENDS_BACKEND_H
 
 #include "base/threads.h"
-#include "graph/graph.h"
+#include "graph/stages.h"
+#include "rfnn/module.h"
 
 typedef struct rfnn_program rfnn_program;
 typedef struct rfnn_session rfnn_session;
@@ -16,6 +17,10 @@ typedef struct rfnn_lattice {
     float offset;
     float divisors[3];
 } rfnn_lattice;
+
+static inline size_t rfnn_lattice_row(const rfnn_lattice *lattice, const int32_t voxel[3]) {
+    return ((size_t)voxel[2] * lattice->counts[1] + voxel[1]) * lattice->counts[0] + voxel[0];
+}
 
 /* One run, with its buffers. They are indexed by the graph's ports, and are [beams][width], or
  * [beams][points][width] where the port is per point, or [beams][voxels][width] where it has a
@@ -32,40 +37,92 @@ typedef struct rfnn_work {
     const int32_t *voxels;
 } rfnn_work;
 
+static inline rfnn_results rfnn_work_results(const rfnn_work *work) {
+    rfnn_results wanted = work->gradient ? RFNN_RESULT_GRADIENT : 0;
+    for (int p = 0; p < RFNN_MAX_PORTS; p++)
+        wanted |= (rfnn_results)(work->outputs[p] != NULL) << p;
+    return wanted;
+}
+
 typedef struct rfnn_program_info {
-    const char *kernels;  /* the instruction set or device */
+    const char *kernels;  /* the instruction set, or the kind of shaders */
     size_t multiply_adds; /* in the matrix products of one point, with every output wanted */
     size_t packed_bytes;  /* of the parameters in the program's own layouts */
     uint64_t packing;     /* equal for programs with the same kernels that can swap those bytes */
+    const char *device;   /* a GPU's name; NULL for the CPU */
 } rfnn_program_info;
 
-typedef struct rfnn_backend {
+typedef struct rfnn_backend rfnn_backend;
+
+/* Every kind of device begins with this. */
+struct rfnn_device {
+    const rfnn_backend *backend;
+};
+
+/* Where a graph is to run. */
+typedef struct rfnn_processor {
+    const rfnn_backend *backend;
+    const char *kernels; /* a variant of the back end, or NULL for the best */
+    rfnn_device *device; /* NULL for the CPU */
+    bool may_halve;      /* the best may multiply in half precision */
+} rfnn_processor;
+
+/* One update by Adam, with the meanings of rfnn_network_training. */
+typedef struct rfnn_descent {
+    float learning_rate, beta1, beta2, epsilon, weight_decay, max_gradient_norm;
+    float gradient_factor;
+    int loss_port; /* the per-beam output that holds the loss's components; -1 for none */
+} rfnn_descent;
+
+/* What a device's updates have come to. */
+typedef struct rfnn_descended {
+    size_t updates, refused; /* an update is refused if its loss or gradient is not finite */
+    size_t samples;
+    double sums[RFNN_MAX_LOSS_COMPONENTS];
+} rfnn_descended;
+
+/* Only a device makes the calls after `compile` and `open` fail, and one that is lost stays so. */
+struct rfnn_backend {
     const char *name;
-    /* Compiles the graph as it is, with its initial weights; optimise it first. `kernels` names a
-     * variant of the back end, or is NULL for the best. */
-    bool (*compile)(const rfnn_graph *graph, const char *kernels, rfnn_arena *arena,
+    /* NULL for the CPU. Finds a device that lasts as long as `arena`; if `only_fast`, one that can
+     * be expected to beat the CPU. */
+    bool (*find_device)(bool only_fast, rfnn_arena *arena, rfnn_device **device, rfnn_error *error);
+    /* Compiles the graph as it is, with its initial weights; optimise it first. */
+    bool (*compile)(const rfnn_graph *graph, const rfnn_processor *processor, rfnn_arena *arena,
                     rfnn_program **program, rfnn_error *error);
     rfnn_program_info (*describe)(const rfnn_program *program);
     /* Converts the flat, row-major weights to the program's own layouts. No run may be under way.
      */
-    void (*set_weights)(rfnn_program *program, const float *weights, const rfnn_threads *threads);
-    /* These three are for graphs without grids. The reverse leaves alone what is never read. */
-    void (*get_weights)(const rfnn_program *program, float *weights);
+    bool (*set_weights)(rfnn_program *program, const float *weights, const rfnn_threads *threads,
+                        rfnn_error *error);
+    /* These three are for graphs without grids. The reverse may leave alone what is never read. */
+    bool (*get_weights)(const rfnn_program *program, float *weights, rfnn_error *error);
     /* Copy the program's own layouts out and in, as `packed_bytes` of any alignment. */
-    void (*get_packed)(const rfnn_program *program, void *packed);
-    void (*set_packed)(rfnn_program *program, const void *packed);
+    bool (*get_packed)(const rfnn_program *program, void *packed, rfnn_error *error);
+    bool (*set_packed)(rfnn_program *program, const void *packed, rfnn_error *error);
     /* `threads` must outlive the session. */
     bool (*open)(const rfnn_program *program, size_t max_beams, const rfnn_threads *threads,
                  rfnn_arena *arena, rfnn_session **session, rfnn_error *error);
     /* Allocates nothing. Results do not depend on the number of threads. */
     bool (*run)(rfnn_session *session, const rfnn_work *work, rfnn_error *error);
     /* Writes the flat gradient summed since the last call, and starts again from zero. */
-    void (*take_gradient)(rfnn_session *session, float *gradient);
-} rfnn_backend;
+    bool (*take_gradient)(rfnn_session *session, float *gradient, rfnn_error *error);
 
-extern const rfnn_backend rfnn_cpu_backend;
+    /* The rest is NULL where the host is to update the weights. This makes room for Adam. */
+    bool (*prepare_descent)(rfnn_session *session, rfnn_arena *arena, rfnn_error *error);
+    /* For each of `steps` batches that follow `batch` in memory, adds the gradient and updates,
+     * until an update is refused. With no batch, makes one update from the session's gradient. */
+    bool (*descend)(rfnn_session *session, const rfnn_work *batch, size_t steps,
+                    const rfnn_descent *descent, rfnn_error *error);
+    /* Since the last call. */
+    bool (*take_descended)(rfnn_session *session, rfnn_descended *descended, rfnn_error *error);
+};
 
-/* By name, in any letter case; NULL or "auto" is the best there is. */
-bool rfnn_backend_find(const char *name, const rfnn_backend **backend, rfnn_error *error);
+extern const rfnn_backend rfnn_cpu_backend, rfnn_vulkan_backend;
+
+/* As the public options state it. A name has any letter case: NULL is the device's back end or else
+ * the CPU, and "auto" is the best there is. A device that has to be opened lives in `arena`. */
+bool rfnn_processor_find(const char *name, const char *kernels, rfnn_device *device,
+                         rfnn_arena *arena, rfnn_processor *processor, rfnn_error *error);
 
 #endif

@@ -1,6 +1,5 @@
 #include "base/arena.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,17 +46,22 @@ void *rfnn_arena_copy(rfnn_arena *arena, const void *items, size_t count, size_t
     return copy;
 }
 
+char *rfnn_arena_format_list(rfnn_arena *arena, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    const int length = vsnprintf(NULL, 0, format, arguments);
+    char *text = length < 0 ? NULL : RFNN_NEW(arena, char, (size_t)length + 1);
+    if (text)
+        vsnprintf(text, (size_t)length + 1, format, again);
+    va_end(again);
+    return text;
+}
+
 char *rfnn_arena_format(rfnn_arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const int length = vsnprintf(NULL, 0, format, arguments);
+    char *text = rfnn_arena_format_list(arena, format, arguments);
     va_end(arguments);
-    char *text = length < 0 ? NULL : RFNN_NEW(arena, char, (size_t)length + 1);
-    if (text) {
-        va_start(arguments, format);
-        vsnprintf(text, (size_t)length + 1, format, arguments);
-        va_end(arguments);
-    }
     return text;
 }
 
@@ -75,7 +79,24 @@ void *rfnn_arena_grow(rfnn_arena *arena, void *items, size_t count, size_t *capa
     return larger;
 }
 
+struct rfnn_arena_duty {
+    struct rfnn_arena_duty *older;
+    void (*release)(void *object);
+    void *object;
+};
+
+bool rfnn_arena_defer(rfnn_arena *arena, void (*release)(void *object), void *object) {
+    struct rfnn_arena_duty *duty = RFNN_NEW(arena, struct rfnn_arena_duty, 1);
+    if (duty) {
+        *duty = (struct rfnn_arena_duty){arena->duties, release, object};
+        arena->duties = duty;
+    }
+    return duty;
+}
+
 void rfnn_arena_release(rfnn_arena *arena) {
+    for (; arena->duties; arena->duties = arena->duties->older)
+        arena->duties->release(arena->duties->object);
     const rfnn_allocator host = arena->allocator;
     struct rfnn_arena_block *block = arena->newest;
     arena->newest = NULL;

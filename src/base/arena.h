@@ -4,12 +4,15 @@
 
 #include "base/error.h"
 
+#include <stdarg.h>
+
 #define RFNN_ALIGNMENT 64 /* a cache line, and the widest vector */
 
 /* A zeroed arena is empty and uses the C library's heap. */
 typedef struct rfnn_arena {
     rfnn_allocator allocator;
     struct rfnn_arena_block *newest;
+    struct rfnn_arena_duty *duties;
     size_t bytes; /* that it holds */
 } rfnn_arena;
 
@@ -19,10 +22,15 @@ void *rfnn_arena_allocate(rfnn_arena *arena, size_t count, size_t item_bytes);
 
 void *rfnn_arena_copy(rfnn_arena *arena, const void *items, size_t count, size_t item_bytes);
 char *rfnn_arena_format(rfnn_arena *arena, const char *format, ...) RFNN_PRINTF(2);
+char *rfnn_arena_format_list(rfnn_arena *arena, const char *format, va_list arguments);
 
 /* Returns `items`, or a copy with twice the room if its `count` items fill `*capacity`. */
 void *rfnn_arena_grow(rfnn_arena *arena, void *items, size_t count, size_t *capacity,
                       size_t item_bytes);
+
+/* Has `release` called before the arena's memory goes, the latest first: for what a driver holds.
+ */
+bool rfnn_arena_defer(rfnn_arena *arena, void (*release)(void *object), void *object);
 
 /* Leaves the arena empty and usable. The arena may itself lie in memory that it owns. */
 void rfnn_arena_release(rfnn_arena *arena);
@@ -33,6 +41,10 @@ void rfnn_arena_release(rfnn_arena *arena);
 
 static inline size_t rfnn_divide_up(size_t count, size_t size) {
     return (count + size - 1) / size;
+}
+
+static inline size_t rfnn_round_up(size_t count, size_t size) {
+    return rfnn_divide_up(count, size) * size;
 }
 
 #endif

@@ -95,15 +95,23 @@ bool rfnn_file_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
-bool rfnn_folder_make(const char *path, rfnn_error *error) {
+static bool make_folders(const char *path, mode_t mode, rfnn_error *error) {
     char partial[RFNN_MAX_PATH];
     if (snprintf(partial, sizeof partial, "%s/", path) >= (int)sizeof partial)
         return RFNN_FAIL_SYSTEM(error, path, "make the folder", ENAMETOOLONG);
     for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        if (mkdir(partial, 0777) != 0 && errno != EEXIST)
+        if (mkdir(partial, mode) != 0 && errno != EEXIST)
             return RFNN_FAIL_SYSTEM(error, partial, "make the folder", errno);
         *slash = '/';
     }
     return true;
+}
+
+bool rfnn_folder_make(const char *path, rfnn_error *error) {
+    return make_folders(path, 0777, error);
+}
+
+bool rfnn_private_folder_make(const char *path, rfnn_error *error) {
+    return make_folders(path, 0700, error);
 }

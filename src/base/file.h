@@ -39,5 +39,6 @@ bool rfnn_file_exists(const char *path);
 
 /* Makes the folder and those above it that are missing. */
 bool rfnn_folder_make(const char *path, rfnn_error *error);
+bool rfnn_private_folder_make(const char *path, rfnn_error *error); /* for their owner alone */
 
 #endif

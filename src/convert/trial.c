@@ -1,13 +1,12 @@
 #include "convert/trial.h"
 
-#include "base/arena.h"
 #include "rfnn/predictor.h"
+#include "runtime/model.h"
 
 #include <math.h>
 
 enum { POINTS = 3 };
 
-/* Normalised values, since a package may lack the ranges that metric ones need. */
 static bool bind_beam(rfnn_predictor *predictor, const rfnn_model_info *info, rfnn_arena *arena,
                       rfnn_error *error) {
     for (int input = 0; input < RFNN_INPUT_COUNT; input++) {
@@ -15,10 +14,7 @@ static bool bind_beam(rfnn_predictor *predictor, const rfnn_model_info *info, rf
         float *values = RFNN_NEW(arena, float, count);
         if (!values)
             return RFNN_FAIL_MEMORY(error);
-        for (size_t i = 0; i < count; i++)
-            values[i] = input == RFNN_INPUT_SPECTRUM    ? 1 / (float)count
-                        : input == RFNN_INPUT_DIRECTION ? -sqrtf(1.0F / 3)
-                                                        : 0.5F;
+        rfnn_trial_input(input, count, values);
         if (count && !rfnn_predictor_bind_input(
                          predictor, input, (rfnn_buffer){values, count * sizeof(float)}, error))
             return false;

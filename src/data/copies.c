@@ -3,6 +3,8 @@
  * shared lock on the folder, and only one that can have the lock to itself removes anything. */
 #include "data/copies.h"
 
+#include "base/hash.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -23,9 +25,7 @@ typedef struct original {
 } original;
 
 static uint64_t hash_text(uint64_t hash, const char *text) {
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3U; /* FNV-1a */
-    return hash;
+    return rfnn_hash_bytes(hash, text, strlen(text));
 }
 
 static double seconds_of(struct timespec time) {

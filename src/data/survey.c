@@ -1,5 +1,7 @@
 #include "data/survey.h"
 
+#include "base/hash.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -99,12 +101,12 @@ uint64_t rfnn_survey_fingerprint(const rfnn_dataset_field *field) {
                  {beam->opening, 2},
                  {beam->translation_m, 3},
                  {beam->spectrum.photons, beam->spectrum.bins}};
-    uint64_t hash = 0xcbf29ce484222325U; /* FNV-1a, a float at a time; packages store it */
+    uint64_t hash = RFNN_HASH_START; /* a float at a time; packages store it */
     for (size_t p = 0; p < RFNN_COUNT(parts); p++)
         for (int i = 0; i < parts[p].count; i++) {
             uint32_t bits;
             memcpy(&bits, &parts[p].values[i], sizeof bits);
-            hash = (hash ^ bits) * 0x100000001b3U;
+            hash = rfnn_hash_word(hash, bits);
         }
     return hash;
 }

@@ -124,6 +124,11 @@ typedef struct rfnn_tensor {
     bool is_table; /* its rows are looked up, not multiplied, so most have no gradient in a step */
 } rfnn_tensor;
 
+/* Of a dense layer: what weight decay applies to. */
+static inline bool rfnn_is_matrix(const rfnn_tensor *tensor) {
+    return tensor->rank == 2 && !tensor->is_table;
+}
+
 /* Adjacent columns of a tensor. A layer on joined inputs splits into one such window each. */
 typedef struct rfnn_matrix {
     rfnn_tensor_id tensor;
@@ -145,6 +150,11 @@ typedef struct rfnn_node {
     rfnn_grid grid;     /* stated for INPUT, VOXEL, WINDOW and SPLAT; otherwise it follows */
     int offset[3];      /* WINDOW */
 } rfnn_node;
+
+/* For one beam, of a value that does not vary by point. */
+static inline size_t rfnn_stored_floats(const rfnn_node *node) {
+    return RFNN_MAX(rfnn_grid_voxels(node->grid), 1) * node->width;
+}
 
 typedef struct rfnn_port {
     const char *name;

@@ -11,6 +11,16 @@ bool rfnn_graph_has_grids(const rfnn_graph *graph) {
     return false;
 }
 
+size_t rfnn_graph_own_voxels(const rfnn_graph *graph) {
+    size_t sampled = 0, largest = 1;
+    for (const rfnn_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        largest = RFNN_MAX(largest, rfnn_grid_voxels(node->grid));
+        if (node->op == RFNN_OP_SAMPLE)
+            sampled = RFNN_MAX(sampled, rfnn_grid_voxels(graph->nodes[node->inputs[0]].grid));
+    }
+    return sampled ? sampled : largest;
+}
+
 static bool is_coupled(rfnn_op op) {
     return op == RFNN_OP_WINDOW || op == RFNN_OP_CONVOLVE || op == RFNN_OP_CORRELATE ||
            op == RFNN_OP_MOMENTS || op == RFNN_OP_PEAK;

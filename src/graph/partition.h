@@ -53,4 +53,18 @@ bool rfnn_graph_has_grids(const rfnn_graph *graph);
 bool rfnn_graph_partition(const rfnn_graph *source, rfnn_arena *arena, rfnn_partition *partition,
                           rfnn_error *error);
 
+/* Those of the largest grid that points sample, or else of the largest there is. */
+size_t rfnn_graph_own_voxels(const rfnn_graph *graph);
+
+/* In floats. With none, the value is not stored. */
+typedef struct rfnn_slot {
+    size_t at, floats;
+} rfnn_slot;
+
+/* Fills the zeroed slots[node_count], so that values which are needed at one time lie apart, each
+ * at a multiple of `alignment`. False when memory runs out. */
+bool rfnn_partition_lay_out(const rfnn_graph *source, const rfnn_partition *partition,
+                            size_t alignment, rfnn_arena *scratch, rfnn_slot *slots,
+                            size_t *store_floats);
+
 #endif

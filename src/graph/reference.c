@@ -15,14 +15,10 @@ typedef struct evaluation {
     const double **operands;
 } evaluation;
 
-static size_t size_of(const rfnn_node *node) {
-    return RFNN_MAX(rfnn_grid_voxels(node->grid), 1) * node->width;
-}
-
 static void evaluate_node(const evaluation *e, rfnn_value v, size_t row) {
     const rfnn_node *node = &e->graph->nodes[v];
     const rfnn_operator *op = rfnn_operator_of(node->op);
-    const size_t size = size_of(node);
+    const size_t size = rfnn_stored_floats(node);
     double *result = e->rows[v];
     if (node->op == RFNN_OP_INPUT) {
         for (size_t i = 0; i < size; i++)
@@ -51,13 +47,13 @@ static void evaluate_stage(const evaluation *e, rfnn_stage stage, size_t row) {
     const rfnn_graph *graph = e->graph;
     for (rfnn_value v = 1; v < graph->node_count; v++) {
         if (stage == RFNN_STAGE_BEFORE && rfnn_sums_points(graph->nodes[v].op))
-            memset(e->rows[v], 0, sizeof(double) * size_of(&graph->nodes[v]));
+            memset(e->rows[v], 0, sizeof(double) * rfnn_stored_floats(&graph->nodes[v]));
         if (rfnn_stage_of(&graph->nodes[v]) == stage && (e->usage[v].needed_by & e->wanted))
             evaluate_node(e, v, row);
     }
     for (int p = 0; p < graph->output_count; p++) {
         const rfnn_port *port = &graph->outputs[p];
-        const size_t size = size_of(&graph->nodes[port->value]);
+        const size_t size = rfnn_stored_floats(&graph->nodes[port->value]);
         if (e->run->outputs[p] && stage == (port->per_point ? RFNN_STAGE_POINTS : RFNN_STAGE_AFTER))
             memcpy(e->run->outputs[p] + row * size, e->rows[port->value], sizeof(double) * size);
     }
@@ -79,7 +75,7 @@ static bool prepare(evaluation *e, rfnn_arena *arena) {
     e->operands = RFNN_NEW(arena, const double *, RFNN_MAX_WIDTH);
     bool ready = e->usage && e->rows && e->tensors && e->operands;
     for (rfnn_value v = 0; ready && v < graph->node_count; v++) {
-        e->rows[v] = RFNN_NEW(arena, double, size_of(&graph->nodes[v]));
+        e->rows[v] = RFNN_NEW(arena, double, rfnn_stored_floats(&graph->nodes[v]));
         ready = e->rows[v];
     }
     for (int t = 0; ready && t < graph->tensor_count; t++) {

@@ -73,15 +73,17 @@ bool rfnn_network_get_weights(const rfnn_network *network, rfnn_weight_buffer *w
     weights->bytes = bytes;
     if (!data)
         return true;
-    if (weights->layout == RFNN_LAYOUT_ROW_MAJOR) {
-        memcpy(data, network->weights, bytes);
-    } else if (weights->layout == RFNN_LAYOUT_COLUMN_MAJOR) {
-        transpose(&network->module->info, true, (const uint8_t *)network->weights, data);
-    } else {
+    if (is_optimal(weights->layout)) {
         const stamp own = stamp_of(network);
         memcpy(data, &own, sizeof own);
-        network->backend->get_packed(network->program, data + sizeof own);
+        return network->backend->get_packed(network->program, data + sizeof own, error);
     }
+    if (!rfnn_network_refresh(network, error))
+        return false;
+    if (weights->layout == RFNN_LAYOUT_ROW_MAJOR)
+        memcpy(data, network->weights, bytes);
+    else
+        transpose(&network->module->info, true, (const uint8_t *)network->weights, data);
     return true;
 }
 
@@ -118,17 +120,15 @@ bool rfnn_network_set_weights(rfnn_network *network, const rfnn_weight_buffer *w
             error, RFNN_ERROR_ARGUMENT, "%s weights of module \"%s\" have %zu bytes, not %zu",
             layout_names[weights->layout], network->module->info.name, bytes, weights->bytes);
     const uint8_t *data = weights->data;
-    if (is_optimal(weights->layout)) {
-        network->backend->set_packed(network->program, data + sizeof(stamp));
-        network->backend->get_weights(network->program, network->weights);
-        return true;
-    }
+    if (is_optimal(weights->layout))
+        return network->backend->set_packed(network->program, data + sizeof(stamp), error) &&
+               network->backend->get_weights(network->program, network->weights, error);
     if (weights->layout == RFNN_LAYOUT_ROW_MAJOR)
         memcpy(network->weights, data, bytes);
     else
         transpose(&network->module->info, false, data, (uint8_t *)network->weights);
-    network->backend->set_weights(network->program, network->weights, &network->threads);
-    return true;
+    return network->backend->set_weights(network->program, network->weights, &network->threads,
+                                         error);
 }
 
 /* A network that gives and takes this layout. */
@@ -137,6 +137,7 @@ static bool create_for(rfnn_weight_layout layout, const rfnn_module *module,
                        rfnn_network **network, rfnn_error *error) {
     const rfnn_network_options alone = {.backend = options ? options->backend : NULL,
                                         .kernels = options ? options->kernels : NULL,
+                                        .device = options ? options->device : NULL,
                                         .threads = 1};
     return layout == RFNN_LAYOUT_TRAINING_OPTIMAL
                ? rfnn_network_create_training(module, &(rfnn_network_training){.loss = loss},

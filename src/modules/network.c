@@ -1,6 +1,7 @@
 /* Compiling a module, and its forward pass. */
 #include "modules/network.h"
 
+#include "backends/checked.h"
 #include "graph/passes.h"
 
 #include <math.h>
@@ -35,18 +36,36 @@ static const rfnn_graph *graph_for(const rfnn_network *network, const rfnn_modul
 
 static bool compile(rfnn_network *network, const rfnn_module *loss, rfnn_network_options options,
                     rfnn_error *error) {
-    if (!rfnn_backend_find(options.backend, &network->backend, error))
+    rfnn_processor processor;
+    if (!rfnn_processor_find(options.backend, options.kernels, options.device, &network->arena,
+                             &processor, error))
         return false;
+    network->backend = processor.backend;
     rfnn_arena scratch = {.allocator = network->arena.allocator};
     const rfnn_graph *graph = graph_for(network, loss, &scratch);
-    const bool compiled = rfnn_graph_check(graph, error) &&
-                          network->backend->compile(graph, options.kernels, &network->arena,
-                                                    &network->program, error);
+    const bool compiled =
+        rfnn_graph_check(graph, error) &&
+        rfnn_compile_checked(graph, processor, NULL, &network->arena, &network->program, error);
     rfnn_arena_release(&scratch);
     return compiled &&
-           rfnn_threads_start(options.threads, &options.jobs, &network->threads, error) &&
+           rfnn_threads_start(processor.device ? 1 : options.threads, &options.jobs,
+                              &network->threads, error) &&
            network->backend->open(network->program, 1, &network->threads, &network->arena,
                                   &network->session, error);
+}
+
+static bool prepare_adam(rfnn_network *network, rfnn_error *error) {
+    rfnn_learning *learning = network->learning;
+    const size_t count = network->module->info.weight_count;
+    const bool on_device = network->backend->descend;
+    learning->gradient = RFNN_NEW(&network->arena, float, on_device ? count : 3 * count);
+    if (!learning->gradient)
+        return RFNN_FAIL_MEMORY(error);
+    if (on_device)
+        return network->backend->prepare_descent(network->session, &network->arena, error);
+    learning->first_moment = learning->gradient + count;
+    learning->second_moment = learning->gradient + 2 * count;
+    return true;
 }
 
 static bool check_training(const rfnn_module_info *module, const rfnn_network_training *training,
@@ -87,10 +106,8 @@ static bool prepare_learning(rfnn_network *network, rfnn_network_training traini
     const rfnn_module_info *module = &network->module->info;
     if (!check_training(module, &training, error))
         return false;
-    const size_t count = module->weight_count;
-    float *arrays = RFNN_NEW(&network->arena, float, 3 * count);
     network->learning = RFNN_NEW(&network->arena, rfnn_learning, 1);
-    if (!arrays || !network->learning)
+    if (!network->learning)
         return RFNN_FAIL_MEMORY(error);
     *network->learning = (rfnn_learning){
         .options = {.learning_rate = or_default(training.learning_rate, 1e-3F),
@@ -100,10 +117,7 @@ static bool prepare_learning(rfnn_network *network, rfnn_network_training traini
                     .weight_decay = training.weight_decay,
                     .max_gradient_norm = or_default(training.max_gradient_norm, INFINITY)},
         .targets = training.loss ? training.loss->info.targets : module->outputs,
-        .components = training.loss ? training.loss->info.outputs : 0,
-        .gradient = arrays,
-        .first_moment = arrays + count,
-        .second_moment = arrays + 2 * count};
+        .components = training.loss ? training.loss->info.outputs : 0};
     return true;
 }
 
@@ -118,7 +132,8 @@ static bool set_up(rfnn_network *network, const rfnn_network_training *training,
         return RFNN_FAIL_MEMORY(error);
     rfnn_graph_initial_weights(module->graph, network->weights);
     return (!training || prepare_learning(network, *training, error)) &&
-           compile(network, training ? training->loss : NULL, options, error);
+           compile(network, training ? training->loss : NULL, options, error) &&
+           (!training || prepare_adam(network, error));
 }
 
 static bool create(const rfnn_module *module, const rfnn_network_training *training,
@@ -168,6 +183,12 @@ bool rfnn_network_run(rfnn_network *network, const float *inputs, size_t count, 
     return network->backend->run(network->session, &work, error);
 }
 
+bool rfnn_network_refresh(const rfnn_network *network, rfnn_error *error) {
+    return !network->learning || !network->backend->descend ||
+           network->backend->get_weights(network->program, network->weights, error);
+}
+
 bool rfnn_network_snapshot(const rfnn_network *network, rfnn_module **module, rfnn_error *error) {
-    return rfnn_module_reweigh(network->module, network->weights, module, error);
+    return rfnn_network_refresh(network, error) &&
+           rfnn_module_reweigh(network->module, network->weights, module, error);
 }

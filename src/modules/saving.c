@@ -1,4 +1,5 @@
 /* A saved module (docs/modules.md): its graph, with operators by name, and then a checksum. */
+#include "base/hash.h"
 #include "formats/bytes.h"
 #include "formats/onnx/onnx.h"
 #include "graph/operator.h"
@@ -10,12 +11,8 @@
 #define MAGIC "RFNM"
 enum { VERSION = 1, SIGNATURE_BYTES = 8, CHECKSUM_BYTES = 8 };
 
-/* FNV-1a */
 static uint64_t checksum_of(const uint8_t *data, size_t size) {
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ data[i]) * 0x100000001b3U;
-    return hash;
+    return rfnn_hash_bytes(RFNN_HASH_START, data, size);
 }
 
 static void put_integers(rfnn_byte_writer *out, const int *values, int count) {

@@ -8,7 +8,6 @@ typedef struct blanking {
     const rfnn_mask *mask;
     const rfnn_work *work;
     const rfnn_placement *placement;
-    float shift[3]; /* of the patient, as a share of the box */
 } blanking;
 
 static float in_box(const blanking *b, int axis, float position) {
@@ -21,26 +20,23 @@ static float on_lattice(const blanking *b, int axis, int index) {
 }
 
 static void blank_row(const blanking *b, const float place[3], size_t row) {
-    if (!rfnn_mask_holds(b->mask, place, b->shift))
+    if (!rfnn_mask_holds(b->mask, place, b->placement->patient_shift))
         return;
     for (int output = RFNN_OUTPUT_FLUENCE; output < RFNN_OUTPUT_COUNT; output++)
         if (b->work->outputs[output])
             b->work->outputs[output][row] = NAN;
 }
 
-static size_t row_of(const rfnn_lattice *lattice, const int32_t voxel[3]) {
-    return ((size_t)voxel[2] * lattice->counts[1] + voxel[1]) * lattice->counts[0] + voxel[0];
-}
-
 static void blank_voxel(const blanking *b, const int32_t voxel[3]) {
     float place[3];
     for (int axis = 0; axis < 3; axis++)
         place[axis] = on_lattice(b, axis, voxel[axis]);
-    blank_row(b, place, row_of(b->work->lattice, voxel));
+    blank_row(b, place, rfnn_lattice_row(b->work->lattice, voxel));
 }
 
 static bool reaches(const blanking *b, int axis, int index) {
-    return rfnn_mask_reaches(b->mask, axis, on_lattice(b, axis, index), b->shift[axis]);
+    return rfnn_mask_reaches(b->mask, axis, on_lattice(b, axis, index),
+                             b->placement->patient_shift[axis]);
 }
 
 static void blank_grid(const blanking *b) {
@@ -65,7 +61,7 @@ static bool is_finite_dose(const rfnn_work *work, size_t first, size_t count) {
 static bool check_finite(const rfnn_work *work, rfnn_error *error) {
     bool finite = work->voxels || is_finite_dose(work, 0, work->points);
     for (size_t i = 0; finite && work->voxels && work->lattice && i < work->points; i++)
-        finite = is_finite_dose(work, row_of(work->lattice, work->voxels + 3 * i), 1);
+        finite = is_finite_dose(work, rfnn_lattice_row(work->lattice, work->voxels + 3 * i), 1);
     return finite ||
            RFNN_FAIL(error, RFNN_ERROR_NUMERIC, "the model's dose for this beam is not finite");
 }
@@ -82,8 +78,8 @@ static void blank_all(const blanking *b) {
     }
 }
 
-bool rfnn_blank_solids(const rfnn_interface *interface, const rfnn_request *request,
-                       const rfnn_work *work, const rfnn_placement *placement, rfnn_error *error) {
+bool rfnn_blank_solids(const rfnn_interface *interface, const rfnn_work *work,
+                       const rfnn_placement *placement, rfnn_error *error) {
     bool has_dose = false;
     for (int output = RFNN_OUTPUT_FLUENCE; output < RFNN_OUTPUT_COUNT; output++)
         has_dose = has_dose || work->outputs[output];
@@ -91,15 +87,6 @@ bool rfnn_blank_solids(const rfnn_interface *interface, const rfnn_request *requ
         return true;
     if (!check_finite(work, error))
         return false;
-    blanking b = {&interface->mask, work, .placement = placement};
-    const float *bound = request->inputs[RFNN_INPUT_TRANSLATION].data;
-    for (int axis = 0; axis < 3; axis++) {
-        const rfnn_interval range = interface->translation_m[axis];
-        const float shift_m = interface->info.input_floats[RFNN_INPUT_TRANSLATION]
-                                  ? range.min + bound[axis] * (range.max - range.min)
-                                  : request->translation_m[axis];
-        b.shift[axis] = shift_m / interface->info.box_m[axis];
-    }
-    blank_all(&b);
+    blank_all(&(blanking){&interface->mask, work, placement});
     return true;
 }

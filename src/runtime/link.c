@@ -18,6 +18,8 @@ enum {
     FLUENCE,
     PRIMARIES,
     ORIGIN, /* the source, for radfield3d-nn's U-Net */
+    PLACE,  /* the position from 0 to 1, whatever frame the graphs take */
+    PATIENT_SHIFT,
     ROLE_COUNT,
     UNKNOWN
 };
@@ -88,18 +90,18 @@ static void adopt_spectrum_width(const stage *stages, rfnn_model_info *info) {
 static void add_inputs(rfnn_graph *g, const rfnn_rf3m *package, const rfnn_model_info *info,
                        rfnn_value *roles) {
     const rfnn_value position = rfnn_input(g, "position", 3, RFNN_RATE_POINT);
-    const rfnn_value placement =
-        rfnn_input(g, "placement", sizeof(rfnn_placement) / sizeof(float), RFNN_RATE_GRID);
+    const rfnn_value placement = rfnn_input(g, "placement", RFNN_PLACEMENT_FLOATS, RFNN_RATE_GRID);
     const int widths[RFNN_INPUT_COUNT] = {3, 1, RFNN_MAX(info->tube_binning.bins, 1),
                                           info->collimation == RFNN_COLLIMATION_CONE ? 1 : 2, 3};
     for (int input = 0; input < RFNN_INPUT_COUNT; input++)
         roles[input] = rfnn_input(g, rfnn_input_name(input), widths[input], RFNN_RATE_BEAM);
 
     const rfnn_value scaled = rfnn_mul(g, position, rfnn_slice(g, placement, 0, 3));
-    roles[POSITION] = rfnn_add(g, scaled, rfnn_slice(g, placement, 3, 3));
+    roles[POSITION] = roles[PLACE] = rfnn_add(g, scaled, rfnn_slice(g, placement, 3, 3));
     roles[REGION_WIDTH] =
         rfnn_scale(g, rfnn_slice(g, placement, 6, 1), package->region_width_frame);
     roles[PRIMARIES] = rfnn_slice(g, placement, 7, 1);
+    roles[PATIENT_SHIFT] = rfnn_slice(g, placement, 8, 3);
     if (package->region_width_frame == 2 && info->per_point)
         roles[POSITION] = rfnn_shift(g, rfnn_scale(g, roles[POSITION], 2), -1);
 }
@@ -283,6 +285,8 @@ bool rfnn_package_link(const rfnn_rf3m *package, rfnn_interface *interface,
             return RFNN_FAIL_IN(error, "graph \"%s\"", stages[s].name);
     if (!add_dose(linked, roles, &interface->info, air, error))
         return false;
+    rfnn_output(linked, "solid",
+                rfnn_mask_add(linked, &interface->mask, roles[PLACE], roles[PATIENT_SHIFT]), true);
     *graph = rfnn_graph_optimise(linked);
     return rfnn_graph_check(*graph, error) && keep_used_inputs(*graph, &interface->info, error);
 }

@@ -2,7 +2,7 @@
 #ifndef RFNN_RUNTIME_MASK_H
 #define RFNN_RUNTIME_MASK_H
 
-#include "rfnn/base.h"
+#include "graph/graph.h"
 
 enum {
     RFNN_MASK_FIXED = 1 << 0, /* solid in every field */
@@ -26,5 +26,9 @@ static inline int rfnn_mask_box_cells(const rfnn_mask *mask, int axis) {
 /* Whether a plane may cut a solid. `place` and the patient's `shift` are shares of the box. */
 bool rfnn_mask_reaches(const rfnn_mask *mask, int axis, float place, float shift);
 bool rfnn_mask_holds(const rfnn_mask *mask, const float place[3], const float shift[3]);
+
+/* The same as a value of 1 or 0, from values of width 3. */
+rfnn_value rfnn_mask_add(rfnn_graph *graph, const rfnn_mask *mask, rfnn_value place,
+                         rfnn_value shift);
 
 #endif

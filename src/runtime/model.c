@@ -1,5 +1,10 @@
 #include "runtime/model.h"
 
+#include "backends/checked.h"
+
+#include <math.h>
+#include <string.h>
+
 static bool adopt_air(const rfnn_coefficient_file *own, rfnn_model *model, rfnn_error *error) {
     model->air = rfnn_air_table_nist();
     if (!own)
@@ -11,45 +16,85 @@ static bool adopt_air(const rfnn_coefficient_file *own, rfnn_model *model, rfnn_
     return (model->air.energies_ev && model->air.values) || RFNN_FAIL_MEMORY(error);
 }
 
-static bool compile(const rfnn_rf3m *package, const rfnn_model_options *options, rfnn_model *model,
-                    rfnn_error *error) {
-    rfnn_arena scratch = {.allocator = options->allocator};
-    rfnn_graph *graph;
-    const bool compiled =
-        adopt_air(options->air, model, error) &&
-        rfnn_backend_find(options->backend, &model->backend, error) &&
-        rfnn_package_link(package, &model->interface, &model->air, &scratch, &graph, error) &&
-        model->backend->compile(graph, options->kernels, &model->arena, &model->program, error);
-    rfnn_arena_release(&scratch);
-    if (!compiled)
+void rfnn_trial_input(rfnn_input_kind input, size_t count, float *values) {
+    for (size_t i = 0; i < count; i++)
+        values[i] = input == RFNN_INPUT_SPECTRUM    ? 1 / (float)count
+                    : input == RFNN_INPUT_DIRECTION ? -sqrtf(1.0F / 3)
+                                                    : 0.5F;
+}
+
+/* trial[ports] gets a row for each port but the position. */
+static bool pose_trial(const rfnn_model_info *info, const rfnn_graph *graph, const float **trial) {
+    const rfnn_placement placement = {{1, 1, 1}, .primaries = 1};
+    trial[RFNN_PORT_PLACEMENT] = rfnn_arena_copy(graph->arena, &placement, 1, sizeof placement);
+    for (int input = 0; input < RFNN_INPUT_COUNT; input++) {
+        const size_t count = rfnn_width(graph, graph->inputs[RFNN_PORT_BEAM + input].value);
+        float *values = RFNN_NEW(graph->arena, float, count);
+        if (!values)
+            return false;
+        rfnn_trial_input(input, count, values);
+        if (input == RFNN_INPUT_DIRECTION && info->domain.direction_count)
+            memcpy(values, info->domain.directions, sizeof(float[3]));
+        trial[RFNN_PORT_BEAM + input] = values;
+    }
+    return trial[RFNN_PORT_PLACEMENT];
+}
+
+static bool compile_as_asked(rfnn_model *model, const rfnn_graph *graph, const void *context,
+                             rfnn_error *error) {
+    const rfnn_model_options *options = context;
+    rfnn_model_info *info = &model->interface.info;
+    const float *trial[RFNN_MAX_PORTS] = {0};
+    rfnn_processor processor;
+    if (!rfnn_processor_find(options->backend, options->kernels, options->device, &model->arena,
+                             &processor, error))
         return false;
+    processor.may_halve = true;
+    if (!(pose_trial(info, graph, trial) || RFNN_FAIL_MEMORY(error)) ||
+        !rfnn_compile_checked(graph, processor, trial, &model->arena, &model->program, error))
+        return false;
+    model->backend = processor.backend;
     const rfnn_program_info program = model->backend->describe(model->program);
-    model->interface.info.backend = model->backend->name;
-    model->interface.info.kernels = program.kernels;
-    model->interface.info.multiply_adds = program.multiply_adds;
+    info->backend = model->backend->name;
+    info->kernels = program.kernels;
+    info->device = program.device;
+    info->multiply_adds = program.multiply_adds;
     return true;
 }
 
-bool rfnn_model_open_memory(const void *bytes, size_t size, const rfnn_model_options *options,
-                            rfnn_model **model, rfnn_error *error) {
-    const rfnn_model_options defaults = {0};
-    options = options ? options : &defaults;
+bool rfnn_model_load(rfnn_bytes bytes, const rfnn_model_options *options,
+                     rfnn_model_compiler *compile, const void *context, rfnn_model **model,
+                     rfnn_error *error) {
     rfnn_arena arena = {.allocator = options->allocator};
     rfnn_model *opened = RFNN_NEW(&arena, rfnn_model, 1);
     if (!opened)
         return RFNN_FAIL_MEMORY(error);
     opened->arena = arena;
 
+    rfnn_arena scratch = {.allocator = options->allocator};
     rfnn_rf3m package;
-    if (!(options->header_only ? rfnn_rf3m_parse_header : rfnn_rf3m_parse)(
-            (rfnn_bytes){bytes, size}, &opened->arena, &package, error) ||
-        !rfnn_interface_from_header(&package, &opened->arena, &opened->interface, error) ||
-        (!options->header_only && !compile(&package, options, opened, error))) {
+    rfnn_graph *graph;
+    const bool loaded =
+        (options->header_only ? rfnn_rf3m_parse_header : rfnn_rf3m_parse)(bytes, &opened->arena,
+                                                                          &package, error) &&
+        rfnn_interface_from_header(&package, &opened->arena, &opened->interface, error) &&
+        (options->header_only ||
+         (adopt_air(options->air, opened, error) &&
+          rfnn_package_link(&package, &opened->interface, &opened->air, &scratch, &graph, error) &&
+          compile(opened, graph, context, error)));
+    rfnn_arena_release(&scratch);
+    if (loaded)
+        *model = opened;
+    else
         rfnn_model_close(opened);
-        return false;
-    }
-    *model = opened;
-    return true;
+    return loaded;
+}
+
+bool rfnn_model_open_memory(const void *bytes, size_t size, const rfnn_model_options *options,
+                            rfnn_model **model, rfnn_error *error) {
+    const rfnn_model_options chosen = options ? *options : (rfnn_model_options){0};
+    return rfnn_model_load((rfnn_bytes){bytes, size}, &chosen, compile_as_asked, &chosen, model,
+                           error);
 }
 
 bool rfnn_model_open(const char *path, const rfnn_model_options *options, rfnn_model **model,
@@ -69,6 +114,15 @@ void rfnn_model_close(rfnn_model *model) {
 
 const rfnn_model_info *rfnn_model_get_info(const rfnn_model *model) {
     return &model->interface.info;
+}
+
+bool rfnn_model_check_output(const rfnn_model *model, rfnn_output_kind output, rfnn_error *error) {
+    const rfnn_model_info *info = &model->interface.info;
+    if ((size_t)output >= RFNN_OUTPUT_COUNT)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "%d is not an output", (int)output);
+    return info->output_floats[output] ||
+           RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "the model gives no %s%s",
+                     rfnn_output_name(output), info->absolute ? "" : ": its flux is relative");
 }
 
 float rfnn_model_flux_scale(const rfnn_model *model, const float voxel_m[3]) {

@@ -6,7 +6,10 @@
 #include "physics/air.h"
 #include "runtime/interface.h"
 
-/* The graph's first inputs. Its outputs are numbered as rfnn_output_kind. */
+/* The graph's outputs are numbered as rfnn_output_kind, and this one follows: 1 within a solid. */
+enum { RFNN_PORT_SOLID = RFNN_OUTPUT_COUNT };
+
+/* Its first inputs. */
 enum {
     RFNN_PORT_POSITION,
     RFNN_PORT_PLACEMENT, /* an rfnn_placement */
@@ -18,7 +21,10 @@ typedef struct rfnn_placement {
     float scale[3], shift[3]; /* position * scale + shift runs from 0 to 1 across the box */
     float voxel_share;        /* a voxel's edge over the box's; 0 for loose points */
     float primaries;          /* that fluence and dose are for */
+    float patient_shift[3];   /* as a share of the box */
 } rfnn_placement;
+
+#define RFNN_PLACEMENT_FLOATS (sizeof(rfnn_placement) / sizeof(float))
 
 struct rfnn_model {
     rfnn_arena arena;
@@ -27,6 +33,20 @@ struct rfnn_model {
     const rfnn_backend *backend;
     rfnn_program *program; /* NULL if only the header was read */
 };
+
+/* Makes a package's program from its graph. */
+typedef bool rfnn_model_compiler(rfnn_model *model, const rfnn_graph *graph, const void *context,
+                                 rfnn_error *error);
+
+/* rfnn_model_open_memory, with the program made by `compile`. The graph does not outlast that. */
+bool rfnn_model_load(rfnn_bytes bytes, const rfnn_model_options *options,
+                     rfnn_model_compiler *compile, const void *context, rfnn_model **model,
+                     rfnn_error *error);
+
+bool rfnn_model_check_output(const rfnn_model *model, rfnn_output_kind output, rfnn_error *error);
+
+/* Normalised values of some plausible beam; a package may lack the ranges that metric ones need. */
+void rfnn_trial_input(rfnn_input_kind input, size_t count, float *values);
 
 /* Chains a package's graphs into one with the ports above, and optimises it. Where the graphs and
  * the header differ on the inputs, the graphs are right, and `interface` is corrected. */

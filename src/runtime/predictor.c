@@ -158,12 +158,9 @@ bool rfnn_predictor_bind_input(rfnn_predictor *predictor, rfnn_input_kind input,
 
 bool rfnn_predictor_bind_output(rfnn_predictor *predictor, rfnn_output_kind output,
                                 rfnn_buffer buffer, rfnn_error *error) {
-    if ((size_t)output >= RFNN_OUTPUT_COUNT)
-        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "%d is not an output", (int)output);
-    if (buffer.data && !rfnn_predictor_info(predictor)->output_floats[output])
-        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "the model gives no %s%s",
-                         rfnn_output_name(output),
-                         rfnn_predictor_info(predictor)->absolute ? "" : ": its flux is relative");
+    if ((buffer.data || (size_t)output >= RFNN_OUTPUT_COUNT) &&
+        !rfnn_model_check_output(predictor->model, output, error))
+        return false;
     if (!rfnn_check_buffer(buffer, 0, 0, rfnn_output_name(output), "output", error))
         return false;
     predictor->bound.outputs[output] = buffer;

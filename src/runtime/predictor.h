@@ -50,9 +50,26 @@ bool rfnn_request_set_beam(const rfnn_predictor *predictor, const rfnn_beam *bea
 bool rfnn_request_run_grid(rfnn_predictor *predictor, const rfnn_request *request,
                            rfnn_error *error);
 
+rfnn_lattice rfnn_request_lattice(const rfnn_predictor *predictor, const rfnn_request *request);
+
+/* The work of a run on the grid, less its outputs, and what that points to. */
+typedef struct rfnn_grid_run {
+    rfnn_work work;
+    rfnn_lattice lattice;
+    float placement[RFNN_PLACEMENT_FLOATS];
+} rfnn_grid_run;
+
+/* For a caller who has the outputs elsewhere, if `has_output`. */
+bool rfnn_request_pose_grid(const rfnn_predictor *predictor, const rfnn_request *request,
+                            bool has_output, rfnn_grid_run *run, rfnn_error *error);
+
+/* Gives the work its one beam. `placed` [RFNN_PLACEMENT_FLOATS] becomes the placement's port. */
+void rfnn_request_pose_beam(const rfnn_predictor *predictor, const rfnn_request *request,
+                            rfnn_placement *placement, float *placed, rfnn_work *work);
+
 /* blank.c */
-bool rfnn_blank_solids(const rfnn_interface *interface, const rfnn_request *request,
-                       const rfnn_work *work, const rfnn_placement *placement, rfnn_error *error);
+bool rfnn_blank_solids(const rfnn_interface *interface, const rfnn_work *work,
+                       const rfnn_placement *placement, rfnn_error *error);
 
 /* Predicts `beam` on a metric grid into flux[voxels] and, unless NULL, spectrum[voxels][bins],
  * with flux rescaled to that grid's voxels. */

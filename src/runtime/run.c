@@ -7,44 +7,55 @@
 
 /* One message lists all that is missing. */
 static bool check_complete(const rfnn_model_info *info, const rfnn_request *request,
-                           bool needs_grid, rfnn_error *error) {
+                           bool needs_grid, bool has_output, rfnn_error *error) {
     char lacks[256] = "";
     int used = needs_grid && !request->counts[0] ? snprintf(lacks, sizeof lacks, ", a grid") : 0;
     for (int input = 0; input < RFNN_INPUT_COUNT; input++)
         if (info->input_floats[input] && !request->inputs[input].data)
             used += snprintf(lacks + used, sizeof lacks - used, ", the %s input",
                              rfnn_input_name(input));
-    bool has_output = false;
-    for (int output = 0; output < RFNN_OUTPUT_COUNT; output++)
-        has_output = has_output || request->outputs[output].data;
     if (!has_output)
         snprintf(lacks + used, sizeof lacks - used, ", an output buffer");
     return !lacks[0] ||
            RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "the predictor still needs %s", lacks + 2);
 }
 
+void rfnn_request_pose_beam(const rfnn_predictor *predictor, const rfnn_request *request,
+                            rfnn_placement *placement, float *placed, rfnn_work *work) {
+    const rfnn_interface *interface = &predictor->model->interface;
+    const float *bound = request->inputs[RFNN_INPUT_TRANSLATION].data;
+    for (int axis = 0; interface->mask.cells && axis < 3; axis++) {
+        const rfnn_interval range = interface->translation_m[axis];
+        const float shift_m = interface->info.input_floats[RFNN_INPUT_TRANSLATION]
+                                  ? range.min + bound[axis] * (range.max - range.min)
+                                  : request->translation_m[axis];
+        placement->patient_shift[axis] = shift_m / interface->info.box_m[axis];
+    }
+    placement->primaries = request->primaries;
+    memcpy(placed, placement, sizeof *placement);
+    for (int input = 0; input < RFNN_INPUT_COUNT; input++)
+        work->inputs[RFNN_PORT_BEAM + input] = request->inputs[input].data;
+    work->inputs[RFNN_PORT_PLACEMENT] = placed;
+    work->beams = 1;
+}
+
 /* `work` says which points; `rows` is how many the outputs must hold. */
 static bool run(rfnn_predictor *predictor, const rfnn_request *request, rfnn_work work, size_t rows,
                 rfnn_placement placement, rfnn_error *error) {
     const rfnn_model_info *info = rfnn_predictor_info(predictor);
-    if (!check_complete(info, request, work.lattice, error))
+    for (int output = 0; output < RFNN_OUTPUT_COUNT; output++)
+        work.outputs[output] = request->outputs[output].data;
+    if (!check_complete(info, request, work.lattice, rfnn_work_results(&work), error))
         return false;
-    for (int output = 0; output < RFNN_OUTPUT_COUNT; output++) {
+    for (int output = 0; output < RFNN_OUTPUT_COUNT; output++)
         if (!rfnn_check_buffer(request->outputs[output], rows, info->output_floats[output],
                                rfnn_output_name(output), "output", error))
             return false;
-        work.outputs[output] = request->outputs[output].data;
-    }
-    for (int input = 0; input < RFNN_INPUT_COUNT; input++)
-        work.inputs[RFNN_PORT_BEAM + input] = request->inputs[input].data;
-    placement.primaries = request->primaries;
-    float placed[sizeof placement / sizeof(float)];
-    memcpy(placed, &placement, sizeof placed);
-    work.inputs[RFNN_PORT_PLACEMENT] = placed;
-    work.beams = 1;
+    float placed[RFNN_PLACEMENT_FLOATS];
+    rfnn_request_pose_beam(predictor, request, &placement, placed, &work);
     return predictor->model->backend->run(predictor->session, &work, error) &&
            (predictor->fill_solids ||
-            rfnn_blank_solids(&predictor->model->interface, request, &work, &placement, error));
+            rfnn_blank_solids(&predictor->model->interface, &work, &placement, error));
 }
 
 static rfnn_placement place_grid(const rfnn_request *request) {
@@ -61,7 +72,9 @@ static rfnn_placement place_grid(const rfnn_request *request) {
     return placement;
 }
 
-static rfnn_lattice lattice_of(const rfnn_model_info *info, const int counts[3]) {
+rfnn_lattice rfnn_request_lattice(const rfnn_predictor *predictor, const rfnn_request *request) {
+    const rfnn_model_info *info = rfnn_predictor_info(predictor);
+    const int *counts = request->counts;
     rfnn_lattice lattice = {.offset = info->on_nodes ? 0 : 0.5F};
     for (int axis = 0; axis < 3; axis++) {
         lattice.counts[axis] = counts[axis];
@@ -70,9 +83,20 @@ static rfnn_lattice lattice_of(const rfnn_model_info *info, const int counts[3])
     return lattice;
 }
 
+bool rfnn_request_pose_grid(const rfnn_predictor *predictor, const rfnn_request *request,
+                            bool has_output, rfnn_grid_run *run, rfnn_error *error) {
+    if (!check_complete(rfnn_predictor_info(predictor), request, true, has_output, error))
+        return false;
+    rfnn_placement placement = place_grid(request);
+    run->lattice = rfnn_request_lattice(predictor, request);
+    run->work = (rfnn_work){.points = rfnn_voxel_count(request->counts), .lattice = &run->lattice};
+    rfnn_request_pose_beam(predictor, request, &placement, run->placement, &run->work);
+    return true;
+}
+
 bool rfnn_request_run_grid(rfnn_predictor *predictor, const rfnn_request *request,
                            rfnn_error *error) {
-    const rfnn_lattice lattice = lattice_of(rfnn_predictor_info(predictor), request->counts);
+    const rfnn_lattice lattice = rfnn_request_lattice(predictor, request);
     const size_t voxels = rfnn_voxel_count(request->counts);
     return run(predictor, request, (rfnn_work){.points = voxels, .lattice = &lattice}, voxels,
                place_grid(request), error);
@@ -94,7 +118,7 @@ bool rfnn_predictor_run_voxels(rfnn_predictor *predictor, const int32_t *voxels,
                              "voxel %zu of the list, (%d, %d, %d), is off the %d x %d x %d grid",
                              i / 3, v[0], v[1], v[2], counts[0], counts[1], counts[2]);
         }
-    const rfnn_lattice lattice = lattice_of(rfnn_predictor_info(predictor), counts);
+    const rfnn_lattice lattice = rfnn_request_lattice(predictor, &predictor->bound);
     return run(predictor, &predictor->bound,
                (rfnn_work){.points = count, .lattice = &lattice, .voxels = voxels},
                rfnn_voxel_count(counts), place_grid(&predictor->bound), error);

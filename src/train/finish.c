@@ -5,8 +5,8 @@
 
 static bool load_package(rfnn_trainer *t, rfnn_arena *arena, rfnn_bytes *bytes, rfnn_model **model,
                          rfnn_error *error) {
-    const rfnn_model_options options = {.backend = t->options->backend,
-                                        .kernels = t->options->kernels};
+    /* Always on the CPU, which makes it an independent check of a GPU's training. */
+    const rfnn_model_options options = {.kernels = rfnn_objective_cpu_kernels(&t->objective)};
     return (rfnn_package_export(t->network, rfnn_optimiser_running(&t->optimiser), &t->interface,
                                 arena, bytes, error) &&
             rfnn_model_open_memory(bytes->data, bytes->size, &options, model, error)) ||

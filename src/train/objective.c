@@ -37,9 +37,12 @@ static bool reserve_buffers(rfnn_objective *o, rfnn_arena *arena, rfnn_error *er
 bool rfnn_objective_open(const rfnn_graph *network, const rfnn_objective_options *options,
                          rfnn_arena *arena, rfnn_objective *objective, rfnn_error *error) {
     rfnn_objective o = {.options = *options};
-    if (!rfnn_backend_find(options->backend, &o.backend, error) ||
-        !o.backend->compile(rfnn_objective_graph(network, options, o.ports), options->kernels,
-                            arena, &o.program, error) ||
+    rfnn_processor processor;
+    if (!rfnn_processor_find(options->backend, options->kernels, NULL, arena, &processor, error))
+        return false;
+    o.backend = processor.backend;
+    if (!o.backend->compile(rfnn_objective_graph(network, options, o.ports), &processor, arena,
+                            &o.program, error) ||
         !o.backend->open(o.program, options->max_beams, options->threads, arena, &o.session,
                          error) ||
         !reserve_buffers(&o, arena, error))
@@ -49,11 +52,12 @@ bool rfnn_objective_open(const rfnn_graph *network, const rfnn_objective_options
 }
 
 void rfnn_objective_set_weights(const rfnn_objective *objective, const float *weights) {
-    objective->backend->set_weights(objective->program, weights, objective->options.threads);
+    objective->backend->set_weights(objective->program, weights, objective->options.threads, NULL);
 }
 
-void rfnn_objective_take_gradient(const rfnn_objective *objective, float *gradient) {
-    objective->backend->take_gradient(objective->session, gradient);
+bool rfnn_objective_take_gradient(const rfnn_objective *objective, float *gradient,
+                                  rfnn_error *error) {
+    return objective->backend->take_gradient(objective->session, gradient, error);
 }
 
 static rfnn_work work_on(const rfnn_objective *o, const rfnn_batch *batch, const float *positions) {

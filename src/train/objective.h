@@ -52,8 +52,15 @@ typedef struct rfnn_objective {
 bool rfnn_objective_open(const rfnn_graph *network, const rfnn_objective_options *options,
                          rfnn_arena *arena, rfnn_objective *objective, rfnn_error *error);
 
+/* For the work that stays on the CPU: those that were asked for, unless they are a GPU's. */
+static inline const char *rfnn_objective_cpu_kernels(const rfnn_objective *objective) {
+    return objective->backend == &rfnn_cpu_backend ? objective->options.kernels : NULL;
+}
+
+/* If the device is lost, the next run says so. */
 void rfnn_objective_set_weights(const rfnn_objective *objective, const float *weights);
-void rfnn_objective_take_gradient(const rfnn_objective *objective, float *gradient);
+bool rfnn_objective_take_gradient(const rfnn_objective *objective, float *gradient,
+                                  rfnn_error *error);
 
 /* What a run yields. */
 typedef struct rfnn_pass {

@@ -17,7 +17,7 @@ rfnn_optimiser_options rfnn_trainer_rule(const rfnn_trainer *t) {
     rfnn_optimiser_options rule = config->optimizer == RFNN_OPTIMIZER_SOAP ? soap : adamw;
     rule.average_decay = config->weight_ema ? config->weight_ema_decay : 0;
     rule.half = t->interface.half_weights;
-    rule.kernels = t->options->kernels;
+    rule.kernels = rfnn_objective_cpu_kernels(&t->objective);
     rule.threads = &t->threads;
     return rule;
 }

@@ -55,16 +55,17 @@ static double shared_norm(const rfnn_trainer *t, const float *gradient) {
 /* Runs the batch backward once for each task. What the step has gathered so far is set aside. */
 static bool measure(rfnn_trainer *t, batch b, rfnn_balance *balance, rfnn_error *error) {
     float *gradient = t->optimiser.gradient;
-    rfnn_objective_take_gradient(&t->objective, gradient);
+    if (!rfnn_objective_take_gradient(&t->objective, gradient, error))
+        return false;
     for (size_t i = 0; b.first && i < t->network->weight_count; i++)
         t->set_aside[i] += gradient[i];
     for (int task = 0; task < RFNN_TASK_COUNT; task++) {
         double factors[RFNN_TASK_COUNT] = {0};
         factors[task] = 1 / (double)b.count;
         rfnn_pass pass = {.task_factors = factors};
-        if (!t->feeder.run(t, b.first, b.count, false, &pass, error))
+        if (!t->feeder.run(t, b.first, b.count, false, &pass, error) ||
+            !rfnn_objective_take_gradient(&t->objective, gradient, error))
             return false;
-        rfnn_objective_take_gradient(&t->objective, gradient);
         balance->losses[task] = pass.losses[task] / (double)b.count;
         const double norm =
             hypot(shared_norm(t, gradient) * slope_of_logarithm(balance->losses[task]), 1e-4);
@@ -131,7 +132,8 @@ bool rfnn_trainer_gradient(rfnn_trainer *t, size_t step, size_t most_fields, rfn
     for (size_t first = 0; first < fields; first += size)
         if (!add_batch(t, (batch){first, RFNN_MIN(size, fields - first)}, fields, outcome, error))
             return false;
-    rfnn_objective_take_gradient(&t->objective, t->optimiser.gradient);
+    if (!rfnn_objective_take_gradient(&t->objective, t->optimiser.gradient, error))
+        return false;
     for (size_t i = 0; t->set_aside && i < t->network->weight_count; i++) {
         t->optimiser.gradient[i] += t->set_aside[i];
         t->set_aside[i] = 0;

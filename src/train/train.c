@@ -143,13 +143,14 @@ static bool note_cache(rfnn_trainer *t, rfnn_error *error) {
 
 static bool announce(rfnn_trainer *t, rfnn_error *error) {
     const rfnn_objective *objective = &t->objective;
+    const rfnn_program_info program = objective->backend->describe(objective->program);
     return rfnn_trainer_note(
         t, error,
         "%s with %zu weights; %zu training, %zu validation and %zu test fields; seed %u; %s (%s), "
         "%d thread%s; about %.0f MB of memory",
         t->model.architecture->name, t->network->weight_count, t->split.training.count,
         t->split.validation.count, t->split.test.count, (unsigned)t->seed, objective->backend->name,
-        objective->backend->describe(objective->program).kernels, t->threads.count,
+        program.device ? program.device : program.kernels, t->threads.count,
         t->threads.count == 1 ? "" : "s", (double)rfnn_trainer_peak_bytes(t) / 1e6);
 }
 

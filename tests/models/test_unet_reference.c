@@ -1,8 +1,8 @@
 /* The U-Net, its analytic beam and its scale head against radfield3d-nn's own numbers. */
+#include "support/processors.h"
 #include "support/support.h"
 #include "support/tensors.h"
 
-#include "backends/cpu/step.h"
 #include "graph/passes.h"
 #include "graph/volumes.h"
 #include "models/scatter_scale.h"
@@ -33,15 +33,15 @@ static void load_weights(const rfnn_graph *g, const rfnn_safetensors *file, size
 }
 
 /* Inputs are the file's tensors of the same names, unless `work` has them. Returns the gradient. */
-static float *run(const rfnn_graph *g, const char *kernels, const rfnn_safetensors *file,
-                  rfnn_work *work) {
+static float *run(const rfnn_graph *g, const rfnn_processor *processor,
+                  const rfnn_safetensors *file, rfnn_work *work) {
     rfnn_error error;
-    const rfnn_backend *cpu = &rfnn_cpu_backend;
+    const rfnn_backend *backend = processor->backend;
     const rfnn_threads threads = {.count = 1};
     rfnn_program *program;
     rfnn_session *session;
-    assert_ok(cpu->compile(g, kernels, test_arena(), &program, &error));
-    assert_ok(cpu->open(program, work->beams, &threads, test_arena(), &session, &error));
+    assert_ok(backend->compile(g, processor, test_arena(), &program, &error));
+    assert_ok(backend->open(program, work->beams, &threads, test_arena(), &session, &error));
     for (int p = 0; p < g->input_count; p++)
         work->inputs[p] =
             work->inputs[p] ? work->inputs[p] : read_tensor(file, g->inputs[p].name, NULL);
@@ -51,9 +51,9 @@ static float *run(const rfnn_graph *g, const char *kernels, const rfnn_safetenso
             RFNN_NEW(test_arena(), float,
                      work->beams * node->width * RFNN_MAX(rfnn_grid_voxels(node->grid), 1));
     }
-    assert_ok(cpu->run(session, work, &error));
+    assert_ok(backend->run(session, work, &error));
     float *gradient = RFNN_NEW(test_arena(), float, g->weight_count);
-    cpu->take_gradient(session, gradient);
+    assert_ok(backend->take_gradient(session, gradient, &error));
     return gradient;
 }
 
@@ -107,12 +107,12 @@ static void the_network_gives_upstreams_outputs_and_gradients(void **state) {
     rfnn_output(g, "objective", rfnn_scale(g, rfnn_voxel_mean(g, terms), VOXELS), false);
     load_weights(g, &weights, 0);
     const float *spectra = channels_last(read_tensor(&cases, "out.spectrum", NULL));
-    for (int set = 0; rfnn_kernel_set_at(set); set++) {
+    for (int set = 0; processor_at(set); set++) {
         rfnn_work work = {BEAMS,
                           .inputs = {channels_last(read_tensor(&cases, "objective.c", NULL))},
                           .gradient = true};
         const float *gradient =
-            run(rfnn_graph_differentiate(g, 2), rfnn_kernel_set_at(set)->name, &cases, &work);
+            run(rfnn_graph_differentiate(g, 2), processor_at(set), &cases, &work);
         assert_near(largest_difference(work.outputs[0], read_tensor(&cases, "out.flux", NULL),
                                        (size_t)BEAMS * VOXELS),
                     0, 5e-5);
@@ -160,7 +160,7 @@ static void the_analytic_beam_is_upstreams_with_and_without_its_shadow(void **st
             analytic_beam(grid, *read_tensor(&cases, "in.voxel_size_m", NULL),
                           read_tensor(&cases, "in.density", NULL) + beam * voxels);
         rfnn_work work = {.beams = BEAMS};
-        run(g, NULL, &cases, &work);
+        run(g, processor_at(0), &cases, &work);
         for (int p = 0; p < 2; p++)
             assert_near(largest_difference(
                             work.outputs[p] + beam * voxels,
@@ -207,7 +207,7 @@ static void the_scale_head_gives_upstreams_outputs_and_gradients(void **state) {
     load_weights(g, &weights, strlen("scale."));
     rfnn_work work = {BEAMS, .inputs = {sampled_spectra(read_tensor(&cases, "in.spectrum", NULL))},
                       .gradient = true};
-    check_gradients(g, run(rfnn_graph_differentiate(g, 2), NULL, &cases, &work), &cases,
+    check_gradients(g, run(rfnn_graph_differentiate(g, 2), processor_at(0), &cases, &work), &cases,
                     strlen("scale."));
     for (int p = 0; p < 2; p++) {
         size_t count;
@@ -218,13 +218,14 @@ static void the_scale_head_gives_upstreams_outputs_and_gradients(void **state) {
     rfnn_safetensors_close(&weights);
 }
 
-static void upstreams_package_gives_what_its_graph_does(void **state) {
-    (void)state;
+static void check_package(const rfnn_processor *processor) {
     rfnn_error error;
     rfnn_safetensors file = open_case("unet/expected");
     rfnn_predictor *predictor;
-    assert_ok(rfnn_predictor_open(shared_path("reference/models/unet/model.rf3m"), NULL, &predictor,
-                                  &error));
+    const rfnn_predictor_options options = {
+        .model = {.kernels = processor->kernels, processor->device}};
+    assert_ok(rfnn_predictor_open(shared_path("reference/models/unet/model.rf3m"), &options,
+                                  &predictor, &error));
     const rfnn_model_info *info = rfnn_model_get_info(rfnn_predictor_get_model(predictor));
     assert_true(!info->per_point && info->scatter_only && !info->absolute && !info->on_nodes);
     assert_memory_equal(info->own_grid, ((int[]){9, 6, 3}), sizeof info->own_grid);
@@ -247,6 +248,12 @@ static void upstreams_package_gives_what_its_graph_does(void **state) {
     rfnn_prediction_free(field);
     rfnn_predictor_close(predictor);
     rfnn_safetensors_close(&file);
+}
+
+static void upstreams_package_gives_what_its_graph_does(void **state) {
+    (void)state;
+    for (int set = 0; processor_at(set); set++)
+        check_package(processor_at(set));
 }
 
 int main(void) {

@@ -1,9 +1,8 @@
 /* The per-voxel models against radfield3d-nn's own numbers, with its weights. */
+#include "support/processors.h"
 #include "support/support.h"
 #include "support/tensors.h"
 
-#include "backends/backend.h"
-#include "backends/cpu/step.h"
 #include "graph/passes.h"
 #include "graph/reference.h"
 #include "models/architecture.h"
@@ -99,22 +98,25 @@ static void run_reference(const rfnn_graph *g, const rfnn_work *work, result *ou
     narrow(run.gradient, out->gradient, g->weight_count);
 }
 
-static void run_cpu(const rfnn_graph *g, const char *kernels, rfnn_work work, result *out) {
+static void run_on(const rfnn_graph *g, const rfnn_processor *processor, rfnn_work work,
+                   result *out) {
     rfnn_error error;
-    const rfnn_backend *cpu = &rfnn_cpu_backend;
+    const rfnn_backend *backend = processor->backend;
+    rfnn_arena arena = {0};
     const rfnn_threads threads = {.count = 1};
     rfnn_program *program;
     rfnn_session *session;
     float *weights = RFNN_NEW(test_arena(), float, g->weight_count);
     rfnn_graph_initial_weights(g, weights);
-    assert_ok(cpu->compile(g, kernels, test_arena(), &program, &error));
-    assert_ok(cpu->open(program, work.beams, &threads, test_arena(), &session, &error));
-    cpu->set_weights(program, weights, &threads);
+    assert_ok(backend->compile(g, processor, &arena, &program, &error));
+    assert_ok(backend->open(program, work.beams, &threads, &arena, &session, &error));
+    assert_ok(backend->set_weights(program, weights, &threads, &error));
     work.outputs[RFNN_OUTPUT_FLUX] = out->flux;
     work.outputs[RFNN_OUTPUT_SPECTRUM] = out->spectrum;
-    assert_ok(cpu->run(session, &work, &error));
+    assert_ok(backend->run(session, &work, &error));
     if (work.gradient)
-        cpu->take_gradient(session, out->gradient);
+        assert_ok(backend->take_gradient(session, out->gradient, &error));
+    rfnn_arena_release(&arena);
 }
 
 /* Upstream lists no gradient for what it never trains. */
@@ -135,16 +137,16 @@ static void check_gradients(const rfnn_graph *g, const float *gradient,
     assert_near(worst, 0, GRADIENT_TOLERANCE * largest);
 }
 
-/* On the reference executor, then on each set of kernels. */
+/* On the reference executor, then on each processor. */
 static void check(const rfnn_graph *g, const rfnn_work *work, const rfnn_safetensors *file,
                   const char *prefix) {
     const size_t rows = work->beams * work->points;
-    for (int set = -1; set < 0 || rfnn_kernel_set_at(set); set++) {
+    for (int set = -1; set < 0 || processor_at(set); set++) {
         result out = {.gradient = RFNN_NEW(test_arena(), float, g->weight_count)};
         if (set < 0)
             run_reference(g, work, &out);
         else
-            run_cpu(g, rfnn_kernel_set_at(set)->name, *work, &out);
+            run_on(g, processor_at(set), *work, &out);
         assert_near(largest_difference(out.flux, tensor_of(file, prefix, "flux"), rows), 0,
                     OUTPUT_TOLERANCE);
         assert_near(

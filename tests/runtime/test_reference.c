@@ -1,8 +1,8 @@
-/* radfield3d-nn's packages, through the public calls and on every kernel set. */
+/* radfield3d-nn's packages, through the public calls and on every processor. */
+#include "support/processors.h"
 #include "support/support.h"
 #include "support/tensors.h"
 
-#include "backends/cpu/step.h"
 #include "rfnn/predictor.h"
 
 static const char *const normalised_names[RFNN_INPUT_COUNT] = {
@@ -29,14 +29,16 @@ static rfnn_beam metric_beam(const rfnn_safetensors *file) {
 }
 
 static void check_package(const char *path, const char *folder, bool metric, double tolerance,
-                          const char *kernels) {
+                          const rfnn_processor *processor) {
     rfnn_error error;
     rfnn_safetensors file;
     assert_ok(rfnn_safetensors_open(shared_path("reference/%s/expected.safetensors", folder), &file,
                                     &error));
     rfnn_predictor *p;
-    assert_ok(rfnn_predictor_open(path, &(rfnn_predictor_options){2, .model.kernels = kernels}, &p,
-                                  &error));
+    assert_ok(rfnn_predictor_open(
+        path,
+        &(rfnn_predictor_options){2, .model = {.kernels = processor->kernels, processor->device}},
+        &p, &error));
     const rfnn_model_info *info = rfnn_model_get_info(rfnn_predictor_get_model(p));
     assert_true(!info->absolute && info->on_nodes);
     const float *grid = read_tensor(&file, "grid", NULL);
@@ -64,7 +66,8 @@ static void check_package(const char *path, const char *folder, bool metric, dou
         assert_ok(rfnn_predictor_bind_output(p, output, (rfnn_buffer){0}, &error));
         const double difference = largest_difference(actual, expected, count);
         if (!(difference <= tolerance))
-            fail_at(__FILE__, __LINE__, "%s on %s: off by %g", path, kernels, difference);
+            fail_at(__FILE__, __LINE__, "%s on %s (%s): off by %g", path, info->backend,
+                    info->kernels, difference);
     }
     rfnn_predictor_close(p);
     rfnn_safetensors_close(&file);
@@ -92,10 +95,9 @@ static void every_per_voxel_package_gives_its_correct_values(void **state) {
         {"published", "PBRF", true, 5e-6},
     };
     for (size_t c = 0; c < RFNN_COUNT(cases); c++)
-        for (int set = 0; rfnn_kernel_set_at(set); set++)
+        for (int set = 0; processor_at(set); set++)
             check_package(shared_path("reference/%s/%s.rf3m", cases[c].folder, cases[c].package),
-                          cases[c].folder, cases[c].metric, cases[c].tolerance,
-                          rfnn_kernel_set_at(set)->name);
+                          cases[c].folder, cases[c].metric, cases[c].tolerance, processor_at(set));
 }
 
 static void the_graphs_decide_which_inputs_a_package_takes(void **state) {

@@ -28,7 +28,7 @@ static int tear_down(void **state) {
 
 static float *take_gradient(void) {
     float *gradient = RFNN_NEW(test_arena(), float, trainer.network->weight_count);
-    rfnn_objective_take_gradient(&trainer.objective, gradient);
+    assert_true(rfnn_objective_take_gradient(&trainer.objective, gradient, NULL));
     return gradient;
 }
 

@@ -142,7 +142,7 @@ static double shared_norm_of(int task) {
     factors[task] = 1;
     rfnn_pass pass = {.task_factors = factors};
     assert_ok(t.feeder.run(&t, 0, 1, false, &pass, &error));
-    rfnn_objective_take_gradient(&t.objective, t.optimiser.gradient);
+    assert_true(rfnn_objective_take_gradient(&t.objective, t.optimiser.gradient, NULL));
     for (int i = 1; i < t.network->tensor_count; i++) {
         const rfnn_tensor *tensor = &t.network->tensors[i];
         const bool shared = tensor->name && !strstr(tensor->name, "_decoder") &&

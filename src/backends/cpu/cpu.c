@@ -10,10 +10,10 @@ struct rfnn_session {
     size_t weight_count;
 };
 
-static bool compile(const rfnn_graph *graph, const char *kernels, rfnn_arena *arena,
+static bool compile(const rfnn_graph *graph, const rfnn_processor *processor, rfnn_arena *arena,
                     rfnn_program **program, rfnn_error *error) {
     const rfnn_kernel_set *set;
-    if (!rfnn_graph_check(graph, error) || !rfnn_kernel_set_find(kernels, &set, error))
+    if (!rfnn_graph_check(graph, error) || !rfnn_kernel_set_find(processor->kernels, &set, error))
         return false;
     if (!rfnn_graph_has_grids(graph))
         return rfnn_cpu_compile_tiles(graph, set, arena, program, error);
@@ -33,11 +33,32 @@ static rfnn_program_info describe(const rfnn_program *program) {
     return info;
 }
 
-static void set_weights(rfnn_program *program, const float *weights, const rfnn_threads *threads) {
+static bool set_weights(rfnn_program *program, const float *weights, const rfnn_threads *threads,
+                        rfnn_error *error) {
+    (void)error;
     if (program->sequence)
         rfnn_sequence_set_weights(program->sequence, weights, threads);
     else
         rfnn_cpu_set_weights(program, weights, threads);
+    return true;
+}
+
+static bool get_weights(const rfnn_program *program, float *weights, rfnn_error *error) {
+    (void)error;
+    rfnn_cpu_get_weights(program, weights);
+    return true;
+}
+
+static bool get_packed(const rfnn_program *program, void *packed, rfnn_error *error) {
+    (void)error;
+    rfnn_cpu_get_packed(program, packed);
+    return true;
+}
+
+static bool set_packed(rfnn_program *program, const void *packed, rfnn_error *error) {
+    (void)error;
+    rfnn_cpu_set_packed(program, packed);
+    return true;
 }
 
 static bool open_session(const rfnn_program *program, size_t max_beams, const rfnn_threads *threads,
@@ -58,12 +79,14 @@ static bool run(rfnn_session *session, const rfnn_work *work, rfnn_error *error)
     return true;
 }
 
-static void take_gradient(rfnn_session *session, float *gradient) {
+static bool take_gradient(rfnn_session *session, float *gradient, rfnn_error *error) {
+    (void)error;
     memset(gradient, 0, sizeof(float) * session->weight_count);
     if (session->tiles)
         rfnn_tiles_move_gradient(session->tiles, gradient);
     else
         rfnn_sequence_move_gradient(session->sequence, gradient);
+    return true;
 }
 
 const rfnn_backend rfnn_cpu_backend = {
@@ -71,9 +94,9 @@ const rfnn_backend rfnn_cpu_backend = {
     .compile = compile,
     .describe = describe,
     .set_weights = set_weights,
-    .get_weights = rfnn_cpu_get_weights,
-    .get_packed = rfnn_cpu_get_packed,
-    .set_packed = rfnn_cpu_set_packed,
+    .get_weights = get_weights,
+    .get_packed = get_packed,
+    .set_packed = set_packed,
     .open = open_session,
     .run = run,
     .take_gradient = take_gradient,

@@ -89,11 +89,4 @@ bool rfnn_tiles_open(const rfnn_program *program, size_t max_beams, const rfnn_t
 bool rfnn_tiles_run(rfnn_tile_session *session, const rfnn_work *work, rfnn_error *error);
 void rfnn_tiles_move_gradient(rfnn_tile_session *session, float *gradient);
 
-static inline rfnn_results rfnn_work_results(const rfnn_work *work) {
-    rfnn_results wanted = work->gradient ? RFNN_RESULT_GRADIENT : 0;
-    for (int p = 0; p < RFNN_MAX_PORTS; p++)
-        wanted |= (rfnn_results)(work->outputs[p] != NULL) << p;
-    return wanted;
-}
-
 #endif

@@ -4,44 +4,6 @@
 
 enum { SMALL_FLOATS = 1 << 15, SMALL_MULTIPLY_ADDS = 1 << 22, REFILL_SHARES = 8 };
 
-static size_t floats_of(const rfnn_node *node) {
-    return RFNN_MAX(rfnn_grid_voxels(node->grid), 1) * node->width;
-}
-
-static size_t end_of(rfnn_slot slot) {
-    return slot.at + rfnn_divide_up(slot.floats, RFNN_BLOCK) * RFNN_BLOCK;
-}
-
-/* `live` is ordered by place. Puts `value` into the lowest gap that holds it. */
-static void place(rfnn_sequence *s, rfnn_value *live, int *count, rfnn_value value) {
-    rfnn_slot *own = &s->slots[value];
-    int before = 0;
-    for (; before < *count && s->slots[live[before]].at < end_of(*own); before++)
-        own->at = end_of(s->slots[live[before]]);
-    for (int i = (*count)++; i > before; i--)
-        live[i] = live[i - 1];
-    live[before] = value;
-    s->store_floats = RFNN_MAX(s->store_floats, end_of(*own) + RFNN_BLOCK);
-}
-
-static bool lay_out(const rfnn_graph *graph, const rfnn_partition *cut, rfnn_sequence *s,
-                    rfnn_arena *scratch) {
-    rfnn_value *live = RFNN_NEW(scratch, rfnn_value, graph->node_count);
-    for (int part = -1, count = 0; live && part < cut->part_count; part++) {
-        int kept = 0;
-        for (int i = 0; i < count; i++)
-            if (cut->last_use[live[i]] >= part)
-                live[kept++] = live[i];
-        count = kept;
-        for (rfnn_value v = 1; v < graph->node_count; v++)
-            if (cut->first_use[v] == part && cut->last_use[v] >= 0) {
-                s->slots[v].floats = floats_of(&graph->nodes[v]);
-                place(s, live, &count, v);
-            }
-    }
-    return live;
-}
-
 static uint32_t join_ports(const rfnn_graph *graph, const rfnn_port *ports, int count,
                            const rfnn_slot *slots, rfnn_slot *joined) {
     uint32_t per_point = 0;
@@ -84,7 +46,7 @@ static bool plan_coupled(const rfnn_graph *graph, rfnn_sequence *s, rfnn_pass_pl
         pass->grid_task = (rfnn_grid_task){node->op, x->width, x->grid, node->grid,
                                            .offset = {offset[0], offset[1], offset[2]}};
         s->row_floats = RFNN_MAX(s->row_floats, (size_t)x->width);
-        pass->is_small = floats_of(x) + floats_of(node) < SMALL_FLOATS;
+        pass->is_small = rfnn_stored_floats(x) + rfnn_stored_floats(node) < SMALL_FLOATS;
         return true;
     }
     const rfnn_convolution c = pass->convolution = rfnn_convolution_plan(graph, node);
@@ -102,18 +64,12 @@ static bool plan_coupled(const rfnn_graph *graph, rfnn_sequence *s, rfnn_pass_pl
     return true;
 }
 
-/* For each voxel of the largest grid that points sample, or else of the largest there is. */
 static size_t count_multiply_adds(const rfnn_graph *graph, const rfnn_sequence *s) {
-    size_t count = 0, sampled = 0, largest = 1;
-    for (const rfnn_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        largest = RFNN_MAX(largest, rfnn_grid_voxels(node->grid));
-        if (node->op == RFNN_OP_SAMPLE)
-            sampled = RFNN_MAX(sampled, rfnn_grid_voxels(graph->nodes[node->inputs[0]].grid));
-    }
+    size_t count = 0;
     for (const rfnn_pass_plan *pass = s->passes; pass < s->passes + s->pass_count; pass++)
         count += pass->program ? pass->program->multiply_adds * rfnn_grid_voxels(pass->part.grid)
                                : rfnn_convolution_multiply_adds(&pass->convolution);
-    return count / (sampled ? sampled : largest);
+    return count / rfnn_graph_own_voxels(graph);
 }
 
 static bool plan(const rfnn_graph *graph, rfnn_sequence *s, rfnn_arena *arena, rfnn_arena *scratch,
@@ -123,8 +79,10 @@ static bool plan(const rfnn_graph *graph, rfnn_sequence *s, rfnn_arena *arena, r
         return false;
     s->slots = RFNN_NEW(arena, rfnn_slot, graph->node_count);
     s->passes = RFNN_NEW(arena, rfnn_pass_plan, cut.part_count);
-    if (!s->slots || !s->passes || !lay_out(graph, &cut, s, scratch))
+    if (!s->slots || !s->passes ||
+        !rfnn_partition_lay_out(graph, &cut, RFNN_BLOCK, scratch, s->slots, &s->store_floats))
         return RFNN_FAIL_MEMORY(error);
+    s->store_floats += RFNN_BLOCK; /* kernels read whole blocks */
     if (s->store_floats > MAX_STORE_FLOATS)
         return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
                          "the network's volumes take %zu GiB at one time, and the limit is 32",

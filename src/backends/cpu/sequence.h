@@ -7,11 +7,6 @@
 #include "backends/cpu/program.h"
 #include "graph/partition.h"
 
-/* In floats. With none, the value is not stored. */
-typedef struct rfnn_slot {
-    size_t at, floats;
-} rfnn_slot;
-
 typedef struct rfnn_pass_plan {
     rfnn_op op; /* of a coupled part, else RFNN_OP_NONE */
     rfnn_part part;

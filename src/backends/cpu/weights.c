@@ -1,5 +1,7 @@
 #include "backends/cpu/program.h"
 
+#include "base/hash.h"
+
 #include <string.h>
 
 /* Element (o, i) of the matrix, as the product uses it, is values[o * out_step + i * in_step]. */
@@ -83,7 +85,7 @@ void rfnn_cpu_describe_packing(const rfnn_program *program, rfnn_program_info *i
         const uint64_t facts[] = {link->kind,    link->first,  link->rows,
                                   link->columns, link->stride, link->matrix.transposed};
         for (size_t i = 0; i < RFNN_COUNT(facts); i++)
-            info->packing = (info->packing ^ facts[i]) * 0x100000001B3U;
+            info->packing = rfnn_hash_word(info->packing, facts[i]);
         info->packed_bytes += sizeof(float) * link->floats;
     }
 }

@@ -7,9 +7,10 @@ if(NOT TARGET rfnn)
     include(${root}/cmake/Kernels.cmake)
 endif()
 
-add_executable(conformance main.c cases.c check_cases.c check_functions.c)
-target_include_directories(conformance PRIVATE ${root}/include ${root}/src)
-target_link_libraries(conformance PRIVATE m)
+add_library(conformance_checks OBJECT cases.c check_cases.c check_functions.c)
+target_include_directories(conformance_checks PUBLIC ${root}/include ${root}/src)
+add_executable(conformance main.c)
+target_link_libraries(conformance PRIVATE conformance_checks m)
 
 if(TARGET rfnn)
     target_link_libraries(conformance PRIVATE rfnn)

@@ -138,6 +138,17 @@ static rfnn_value silu_spelt_out(builder *b, rfnn_value x) {
     return rfnn_mul(b->graph, x, rfnn_unary(b->graph, RFNN_OP_SIGMOID, x));
 }
 
+/* Around the blocks of cooperative matrices, with a skip that outlives a layer. */
+static rfnn_value wide_layers(builder *b, int variant) {
+    static const int widths[] = {16, 17, 31, 48, 70, 130};
+    const int width = widths[variant % RFNN_COUNT(widths)];
+    rfnn_graph *g = b->graph;
+    const rfnn_value x = biased_layer(b, operand(b, POINT, 16 + 5 * variant), width);
+    const rfnn_value addend = variant % 3 ? operand(b, variant % 3 - 1, 40) : 0;
+    const rfnn_value y = layer(b, silu_spelt_out(b, x), 40, addend);
+    return rfnn_add(g, x, biased_layer(b, rfnn_normalize(g, y, 0.1F), width));
+}
+
 /* Every epilogue, after a product and after a layer norm. */
 static rfnn_value epilogues(builder *b, int variant) {
     rfnn_graph *g = b->graph;
@@ -268,21 +279,22 @@ static rfnn_value random_mesh(builder *b, int variant) {
 }
 
 const test_case test_cases[] = {
-    {"unary", unary, RFNN_COUNT(unary_ops) * KIND_COUNT, false},
-    {"binary", binary, RFNN_COUNT(binary_ops) * 48, false},
-    {"selection", selection, 4 * KIND_COUNT, false},
-    {"surrogate", surrogate, 4, true},
-    {"within a row", within_row, 7 * KIND_COUNT, false},
-    {"joins", joins, 16, false},
-    {"linear sizes", linear_sizes, 40, false},
-    {"linear rates", linear_rates, 20, false},
-    {"shared matrix", shared_matrix, 2, false},
-    {"epilogues", epilogues, 54, false},
-    {"after totals", after_totals, KIND_COUNT, true},
-    {"lookups", lookups, 24, false},
-    {"convolutions", convolutions, 24, false},
-    {"across voxels", across_voxels, 12, false},
-    {"skip connection", skip_connection, 6, false},
-    {"random mesh", random_mesh, 150, false},
+    {"unary", unary, RFNN_COUNT(unary_ops) * KIND_COUNT, false, false},
+    {"binary", binary, RFNN_COUNT(binary_ops) * 48, false, false},
+    {"selection", selection, 4 * KIND_COUNT, false, false},
+    {"surrogate", surrogate, 4, true, false},
+    {"within a row", within_row, 7 * KIND_COUNT, false, false},
+    {"joins", joins, 16, false, false},
+    {"linear sizes", linear_sizes, 40, false, false},
+    {"linear rates", linear_rates, 20, false, false},
+    {"wide layers", wide_layers, 12, false, true},
+    {"shared matrix", shared_matrix, 2, false, false},
+    {"epilogues", epilogues, 54, false, false},
+    {"after totals", after_totals, KIND_COUNT, true, false},
+    {"lookups", lookups, 24, false, false},
+    {"convolutions", convolutions, 24, false, false},
+    {"across voxels", across_voxels, 12, false, false},
+    {"skip connection", skip_connection, 6, false, false},
+    {"random mesh", random_mesh, 150, false, false},
 };
 const size_t test_case_count = RFNN_COUNT(test_cases);

@@ -20,6 +20,7 @@ typedef struct test_case {
     rfnn_value (*build)(builder *b, int variant);
     int variants;
     bool bends_gradient; /* on purpose, so finite differences do not apply */
+    bool is_wide;        /* enough for products in half precision */
 } test_case;
 
 extern const test_case test_cases[];

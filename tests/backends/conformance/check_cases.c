@@ -112,28 +112,25 @@ static bool agree(const char *what, const float *actual, const double *expected,
     return true;
 }
 
-bool run_on_cpu(const rfnn_graph *graph, const char *kernels, const float *weights,
-                const rfnn_work *work, float *gradient, rfnn_error *error) {
-    const rfnn_backend *cpu = &rfnn_cpu_backend;
+bool run_on(const rfnn_graph *graph, const subject *s, const float *weights, const rfnn_work *work,
+            float *gradient, rfnn_error *error) {
+    const rfnn_backend *backend = s->processor.backend;
     const rfnn_threads threads = {.count = 1};
+    rfnn_arena arena = {0};
     rfnn_program *program;
     rfnn_session *session;
-    if (!rfnn_graph_check(graph, error) ||
-        !cpu->compile(graph, kernels, graph->arena, &program, error) ||
-        !cpu->open(program, work->beams, &threads, graph->arena, &session, error))
-        return false;
-    if (weights)
-        cpu->set_weights(program, weights, &threads);
-    for (int repeat = 0; repeat < 2; repeat++) { /* the first run must leave nothing behind */
-        if (!cpu->run(session, work, error))
-            return false;
-        if (gradient)
-            cpu->take_gradient(session, gradient);
-    }
-    return true;
+    bool ran = rfnn_graph_check(graph, error) &&
+               backend->compile(graph, &s->processor, &arena, &program, error) &&
+               backend->open(program, work->beams, &threads, &arena, &session, error) &&
+               (!weights || backend->set_weights(program, weights, &threads, error));
+    for (int repeat = 0; ran && repeat < 2; repeat++) /* the first run must leave nothing behind */
+        ran = backend->run(session, work, error) &&
+              (!gradient || backend->take_gradient(session, gradient, error));
+    rfnn_arena_release(&arena);
+    return ran;
 }
 
-static bool check_graph(const problem *p, const rfnn_graph *graph, const char *kernels,
+static bool check_graph(const problem *p, const rfnn_graph *graph, const subject *s,
                         const double *expected_gradient, rfnn_error *error) {
     rfnn_arena *arena = p->graph->arena;
     float *gradient = expected_gradient ? RFNN_NEW(arena, float, p->graph->weight_count) : NULL;
@@ -143,29 +140,39 @@ static bool check_graph(const problem *p, const rfnn_graph *graph, const char *k
         {p->run.inputs[0], p->run.inputs[1], p->run.inputs[2]},
         {RFNN_NEW(arena, float, p->value_count), RFNN_NEW(arena, float, p->run.beams)},
         .gradient = gradient};
-    return run_on_cpu(graph, kernels, p->weights, &work, gradient, error) &&
-           agree("value", work.outputs[VALUE], p->run.outputs[VALUE], p->value_count, 5e-6,
+    return run_on(graph, s, p->weights, &work, gradient, error) &&
+           agree("value", work.outputs[VALUE], p->run.outputs[VALUE], p->value_count, s->tolerance,
                  error) &&
            agree("objective", work.outputs[OBJECTIVE], p->run.outputs[OBJECTIVE], p->run.beams,
-                 1e-4, error) &&
+                 fmax(1e-4, 5 * s->tolerance), error) &&
            (!gradient ||
             agree("gradient", gradient, expected_gradient, p->graph->weight_count, 5e-5, error));
 }
 
-bool check_case(const test_case *c, int variant, const char *kernels, rfnn_arena *arena,
-                rfnn_error *error) {
+static problem pose_sized(const test_case *c, int variant, rfnn_arena *arena) {
     /* Beams x points: a part of a vector, block and tile; several shards; several beam tiles. */
     static const size_t sizes[][2] = {{1, 1}, {3, 37}, {2, 130}, {3, 350}, {35, 2}, {131, 1}};
     const size_t *size = sizes[(variant + variant / 6) % RFNN_COUNT(sizes)];
-    const problem p = pose(c, variant, size[0], size[1], arena);
+    return pose(c, variant, size[0], size[1], arena);
+}
+
+bool check_case_forward(const test_case *c, int variant, const subject *s, rfnn_arena *arena,
+                        rfnn_error *error) {
+    const problem p = pose_sized(c, variant, arena);
+    return rfnn_reference_evaluate(p.graph, &p.run, error) &&
+           check_graph(&p, rfnn_graph_optimise(p.graph), s, NULL, error);
+}
+
+bool check_case(const test_case *c, int variant, const subject *s, rfnn_arena *arena,
+                rfnn_error *error) {
+    const problem p = pose_sized(c, variant, arena);
     const rfnn_graph *trained = rfnn_graph_differentiate(p.graph, OBJECTIVE);
     double *gradient;
     if (!rfnn_reference_evaluate(p.graph, &p.run, error) ||
         !reference_gradient(&p, trained, &gradient, error))
         return false;
-    return (check_graph(&p, p.graph, kernels, NULL, error) || RFNN_FAIL_IN(error, "as written")) &&
-           (check_graph(&p, rfnn_graph_optimise(p.graph), kernels, NULL, error) ||
+    return (check_graph(&p, p.graph, s, NULL, error) || RFNN_FAIL_IN(error, "as written")) &&
+           (check_graph(&p, rfnn_graph_optimise(p.graph), s, NULL, error) ||
             RFNN_FAIL_IN(error, "optimised")) &&
-           (check_graph(&p, trained, kernels, gradient, error) ||
-            RFNN_FAIL_IN(error, "differentiated"));
+           (check_graph(&p, trained, s, gradient, error) || RFNN_FAIL_IN(error, "differentiated"));
 }

@@ -4,15 +4,22 @@
 #include "backends/backend.h"
 #include "cases.h"
 
+typedef struct subject {
+    rfnn_processor processor;
+    double tolerance; /* of values, as a share of the largest or of 1; sums get more */
+} subject;
+
 /* Each compares with the reference, or says in `error` what differs. */
 bool check_gradient_rules(const test_case *c, int variant, rfnn_arena *arena, rfnn_error *error);
-bool check_case(const test_case *c, int variant, const char *kernels, rfnn_arena *arena,
+bool check_case(const test_case *c, int variant, const subject *s, rfnn_arena *arena,
                 rfnn_error *error);
-bool check_function(rfnn_op op, const char *kernels, rfnn_arena *arena, rfnn_error *error);
-bool check_lattices(const char *kernels, rfnn_arena *arena, rfnn_error *error);
+bool check_case_forward(const test_case *c, int variant, const subject *s, rfnn_arena *arena,
+                        rfnn_error *error);
+bool check_function(rfnn_op op, const subject *s, rfnn_arena *arena, rfnn_error *error);
+bool check_lattices(const subject *s, rfnn_arena *arena, rfnn_error *error);
 
 /* Compiles and runs. `weights` and `gradient` may be NULL. */
-bool run_on_cpu(const rfnn_graph *graph, const char *kernels, const float *weights,
-                const rfnn_work *work, float *gradient, rfnn_error *error);
+bool run_on(const rfnn_graph *graph, const subject *s, const float *weights, const rfnn_work *work,
+            float *gradient, rfnn_error *error);
 
 #endif

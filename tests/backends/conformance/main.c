@@ -13,23 +13,24 @@ typedef struct tally {
     int passed, failed;
 } tally;
 
-static void count(tally *t, bool passed, const char *subject, const char *name, int variant) {
+static void count(tally *t, bool passed, const char *of, const char *name, int variant) {
     if (!passed)
-        printf("FAILED %s, %s %d: %s\n", subject, name, variant, t->error.message);
+        printf("FAILED %s, %s %d: %s\n", of, name, variant, t->error.message);
     t->passed += passed;
     t->failed += !passed;
     rfnn_arena_release(&t->arena);
 }
 
 static void check_kernels(tally *t, const char *kernels) {
+    const subject s = {{&rfnn_cpu_backend, .kernels = kernels}, 5e-6};
     printf("checking the %s kernels\n", kernels);
     for (const test_case *c = test_cases; c < test_cases + test_case_count; c++)
         for (int v = 0; v < c->variants; v++)
-            count(t, check_case(c, v, kernels, &t->arena, &t->error), kernels, c->name, v);
+            count(t, check_case(c, v, &s, &t->arena, &t->error), kernels, c->name, v);
     for (rfnn_op op = RFNN_OP_NEG; op <= RFNN_OP_RELU; op++)
-        count(t, check_function(op, kernels, &t->arena, &t->error), kernels,
-              rfnn_operator_of(op)->name, 0);
-    count(t, check_lattices(kernels, &t->arena, &t->error), kernels, "lattices", 0);
+        count(t, check_function(op, &s, &t->arena, &t->error), kernels, rfnn_operator_of(op)->name,
+              0);
+    count(t, check_lattices(&s, &t->arena, &t->error), kernels, "lattices", 0);
 }
 
 int main(int argc, char **argv) {

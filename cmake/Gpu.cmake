@@ -1,0 +1,57 @@
+# The kernel generator, and the Vulkan back end where its headers are there. Nothing is linked: the
+# Vulkan loader and shaderc are opened at run time.
+option(RFNN_VULKAN "Build the Vulkan back end if the headers of Vulkan and shaderc are found" ON)
+set(RFNN_VULKAN_PREFIX "" CACHE PATH "A folder whose include/ and lib/ have a newer Vulkan and shaderc")
+
+# Each kernel's text becomes a row {"name", text} of a table.
+file(GLOB kernel_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/*/kernels/*.inc
+     ${PROJECT_SOURCE_DIR}/src/backends/*/kernels/*.glsl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
+set(kernel_rows "")
+foreach(path ${kernel_files})
+    get_filename_component(name ${path} NAME)
+    file(READ ${path} text)
+    string(REPLACE "\\" "\\\\" text "${text}")
+    string(REPLACE "\"" "\\\"" text "${text}")
+    string(REPLACE "\n" "\\n\"\n\"" text "${text}")
+    string(APPEND kernel_rows "{\"${name}\",\n\"${text}\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/kernel_texts.h CONTENT "@kernel_rows@" @ONLY)
+rfnn_sources(rfnn backends/gpu shader)
+
+if(RFNN_VULKAN)
+    find_path(vulkan_headers vulkan/vulkan_core.h HINTS ${RFNN_VULKAN_PREFIX}/include NO_CACHE)
+    find_path(shaderc_headers shaderc/shaderc.h HINTS ${RFNN_VULKAN_PREFIX}/include NO_CACHE)
+endif()
+if(NOT vulkan_headers OR NOT shaderc_headers)
+    message(STATUS "rfnn: without the Vulkan back end")
+    return()
+endif()
+set(rfnn_has_vulkan ON)
+rfnn_sources(rfnn backends/vulkan vulkan)
+target_compile_definitions(rfnn PUBLIC RFNN_WITH_VULKAN)
+if(RFNN_VULKAN_PREFIX)
+    # Only these folders, so that no other header of the prefix hides the system's.
+    file(COPY ${vulkan_headers}/vulkan ${vulkan_headers}/vk_video ${shaderc_headers}/shaderc
+         DESTINATION ${PROJECT_BINARY_DIR}/vulkan_headers)
+    target_include_directories(rfnn SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/vulkan_headers)
+    find_library(shaderc NAMES shaderc_shared shaderc HINTS ${RFNN_VULKAN_PREFIX}/lib NO_CACHE REQUIRED)
+    target_compile_definitions(rfnn PRIVATE RFNN_SHADERC_PATH="${shaderc}")
+else()
+    target_include_directories(rfnn SYSTEM PUBLIC ${vulkan_headers} PRIVATE ${shaderc_headers})
+endif()
+
+# Debian 12's libshaderc.so lacks glslang and so cannot be opened, but its static library is sound.
+if(NOT RFNN_VULKAN_PREFIX)
+    include(CheckLibraryExists)
+    set(CMAKE_REQUIRED_QUIET ON)
+    check_library_exists(shaderc shaderc_compiler_initialize "" rfnn_shaderc_is_whole)
+    pkg_check_modules(shaderc QUIET shaderc_combined glslang spirv SPIRV-Tools)
+    if(NOT rfnn_shaderc_is_whole AND shaderc_FOUND)
+        add_library(rfnn_shaderc MODULE src/backends/vulkan/shaderc/module.c)
+        target_link_libraries(rfnn_shaderc PRIVATE -Wl,--exclude-libs,ALL -Wl,--start-group
+                              ${shaderc_LINK_LIBRARIES} -Wl,--end-group stdc++ m)
+        add_dependencies(rfnn rfnn_shaderc)
+        target_compile_definitions(rfnn PRIVATE RFNN_SHADERC_PATH="$<TARGET_FILE:rfnn_shaderc>")
+    endif()
+endif()

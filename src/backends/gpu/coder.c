@@ -1,0 +1,171 @@
+#include "backends/gpu/coder.h"
+
+#include "graph/operator.h"
+
+const char *rfnn_index_text(rfnn_coder *c, rfnn_index index) {
+    return index.text ? index.text : PHRASE(c, "%zuu", index.value);
+}
+
+rfnn_index rfnn_index_at(rfnn_coder *c, rfnn_index a, size_t step, rfnn_index b) {
+    const rfnn_index scaled = !a.text     ? RFNN_FIXED(a.value * step)
+                              : step == 1 ? a
+                                          : (rfnn_index){PHRASE(c, "(%s * %zuu)", a.text, step), 0};
+    if (!scaled.text && !b.text)
+        return RFNN_FIXED(scaled.value + b.value);
+    if (!scaled.text && !scaled.value)
+        return b;
+    if (!b.text && !b.value)
+        return scaled;
+    return (rfnn_index){PHRASE(c, "(%s + %s)", rfnn_index_text(c, scaled), rfnn_index_text(c, b)),
+                        0};
+}
+
+rfnn_index rfnn_index_over(rfnn_coder *c, rfnn_index a, size_t divisor) {
+    return (rfnn_index){a.text ? PHRASE(c, "(%s / %zuu)", a.text, divisor) : NULL,
+                        a.value / divisor};
+}
+
+rfnn_index rfnn_index_rest(rfnn_coder *c, rfnn_index a, size_t divisor) {
+    return (rfnn_index){a.text ? PHRASE(c, "(%s %% %zuu)", a.text, divisor) : NULL,
+                        a.value % divisor};
+}
+
+const char *rfnn_site_element(rfnn_coder *c, rfnn_site site, rfnn_index index) {
+    return PHRASE(c, "%s%s%s", site.open, rfnn_index_text(c, index), site.close);
+}
+
+rfnn_index rfnn_index_listed(rfnn_coder *c, size_t table_at, rfnn_index index) {
+    const rfnn_index at = rfnn_index_at(c, index, 1, RFNN_FIXED(table_at));
+    return (rfnn_index){PHRASE(c, "uint(%s)", rfnn_site_element(c, c->job->constants, at)), 0};
+}
+
+const char *rfnn_tensor_element(rfnn_coder *c, rfnn_tensor_id id, rfnn_index index) {
+    const rfnn_tensor *tensor = &c->graph->tensors[id];
+    char literal[RFNN_LITERAL_BYTES];
+    if (!tensor->name && !index.text)
+        return PHRASE(c, "%s", rfnn_literal(tensor->data[index.value], literal));
+    const size_t at = rfnn_weight_table_tensor(c->job->weights, id);
+    return rfnn_site_element(c, tensor->name ? c->job->parameters : c->job->constants,
+                             rfnn_index_at(c, index, 1, RFNN_FIXED(at)));
+}
+
+static rfnn_index gathered(rfnn_coder *c, rfnn_value value, rfnn_index index) {
+    const rfnn_node *node = &c->graph->nodes[value];
+    const int *indices = node->indices;
+    if (!index.text)
+        return RFNN_FIXED(indices[index.value]);
+    int repeats = 1; /* slices and repeats need no table */
+    while (repeats < node->width && indices[repeats] == indices[0])
+        repeats++;
+    bool regular = true;
+    for (int i = 0; i < node->width; i++)
+        regular = regular && indices[i] == indices[0] + i / repeats;
+    if (regular)
+        return rfnn_index_at(c, repeats > 1 ? rfnn_index_over(c, index, repeats) : index, 1,
+                             RFNN_FIXED(indices[0]));
+    if (!c->index_ends[value])
+        c->index_ends[value] =
+            rfnn_weight_table_integers(c->job->weights, indices, node->width) + node->width;
+    return rfnn_index_listed(c, c->index_ends[value] - node->width, index);
+}
+
+const char *rfnn_formula(rfnn_coder *c, rfnn_value value, rfnn_index index) {
+    const rfnn_node *node = &c->graph->nodes[value];
+    if (node->op == RFNN_OP_GATHER)
+        return rfnn_value_element(c, node->inputs[0], gathered(c, value, index));
+    const char *x[3] = {"", "", ""};
+    for (int i = 0; i < node->input_count; i++)
+        x[i] = rfnn_value_element(c, node->inputs[i], index);
+    return PHRASE(c, "rfnn_%s(%s%s%s%s%s)", rfnn_operator_of(node->op)->name, x[0],
+                  node->input_count > 1 ? ", " : "", x[1], node->input_count > 2 ? ", " : "", x[2]);
+}
+
+/* Rows are adjacent in a tile, so that the threads of a warp meet no bank twice. */
+static const char *stored_element(rfnn_coder *c, rfnn_value value, rfnn_index index) {
+    const rfnn_seat *seat = &c->seating.seats[value];
+    const int slots = c->seating.code.slots;
+    if (seat->form == RFNN_FORM_REGISTERS)
+        return rfnn_width(c->graph, value) == 1
+                   ? PHRASE(c, "v%d", value)
+                   : PHRASE(c, "v%d[%s]", value, rfnn_index_text(c, index));
+    const rfnn_index at = rfnn_index_at(c, rfnn_index_at(c, index, 1, RFNN_FIXED(seat->at)), slots,
+                                        (rfnn_index){slots > 1 ? "slot" : NULL, 0});
+    return PHRASE(c, seat->spilt ? "tape[spill + %s]" : "tile[%s]", rfnn_index_text(c, at));
+}
+
+const char *rfnn_value_element(rfnn_coder *c, rfnn_value value, rfnn_index index) {
+    const rfnn_node *node = &c->graph->nodes[value];
+    const rfnn_form form = c->seating.seats[value].form;
+    index = node->width == 1 ? RFNN_FIXED(0) : index;
+    switch (form) {
+    case RFNN_FORM_GIVEN:
+        return node->op == RFNN_OP_TENSOR ? rfnn_tensor_element(c, node->matrix.tensor, index)
+                                          : rfnn_site_element(c, c->job->sites[value], index);
+    case RFNN_FORM_INLINE: return rfnn_formula(c, value, index);
+    case RFNN_FORM_FUSED: return c->product;
+    default: c->step_reads |= form == RFNN_FORM_HOUSED; return stored_element(c, value, index);
+    }
+}
+
+void rfnn_assign(rfnn_coder *c, rfnn_value value, rfnn_index index, const char *expression) {
+    c->step_writes |= c->seating.seats[value].form == RFNN_FORM_HOUSED;
+    PUT(c, "%s = %s;\n", stored_element(c, value, index), expression);
+}
+
+void rfnn_end_step(rfnn_coder *c, rfnn_results needed_by) {
+    const rfnn_row_code *code = &c->seating.code;
+    const bool syncs = code->lanes > 1 && ((c->step_reads && c->written) ||
+                                           (c->step_writes && (c->read || c->written)));
+    const rfnn_results guard = c->job->in_kernel && needed_by != code->needed_by ? needed_by : 0;
+    if (c->guard && (syncs || guard != c->guard)) {
+        rfnn_listing_put(&c->body, "}\n");
+        c->guard = 0;
+    }
+    if (syncs)
+        rfnn_listing_put(&c->body, "SYNC();\n");
+    if (guard != c->guard)
+        rfnn_listing_put(&c->body, "if ((args.wanted & 0x%xu) != 0u) {\n", (unsigned)guard);
+    rfnn_listing_put(&c->body, "%s", rfnn_listing_text(&c->step));
+    c->guard = guard;
+    c->read = (c->read && !syncs) || c->step_reads;
+    c->written = (c->written && !syncs) || c->step_writes;
+    c->step_reads = c->step_writes = false;
+    c->step.length = 0;
+}
+
+rfnn_loop rfnn_loop_of(const rfnn_coder *c, size_t count, rfnn_sharing sharing) {
+    return (rfnn_loop){.count = count,
+                       .sharing = c->seating.code.lanes > 1 ? sharing : RFNN_BY_EACH,
+                       .unrolled = count <= (size_t)c->seating.narrow};
+}
+
+static bool unroll(rfnn_coder *c, rfnn_loop *loop) {
+    const bool shared = loop->sharing == RFNN_AMONG_ALL;
+    if (shared && !loop->written)
+        PUT(c, "if (lane == 0u) {\n");
+    if (shared && loop->written == loop->count)
+        PUT(c, "}\n");
+    loop->index = RFNN_FIXED(loop->written);
+    return loop->written++ < loop->count;
+}
+
+bool rfnn_loop_next(rfnn_coder *c, rfnn_loop *loop) {
+    if (loop->unrolled)
+        return unroll(c, loop);
+    if (loop->written++) {
+        PUT(c, "}\n");
+        c->trips = loop->outer_trips;
+        c->loops--;
+        return false;
+    }
+    const bool shared = loop->sharing == RFNN_AMONG_ALL;
+    const int stride = shared ? c->seating.code.lanes : 1;
+    const char *name = loop->index.text = PHRASE(c, "i%d", c->loops++);
+    PUT(c, "for (uint %s = %s; %s < %zuu; %s += %du) {\n", name, shared ? "lane" : "0u", name,
+        loop->count, name, stride);
+    loop->outer_trips = c->trips;
+    c->iterations += c->trips; /* the test that ends it */
+    c->trips *= rfnn_divide_up(loop->count, stride);
+    c->iterations += c->trips;
+    return true;
+}

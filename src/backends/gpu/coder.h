@@ -1,0 +1,84 @@
+/* The state of writing a row's code, and the words that its steps are made of. */
+#ifndef RFNN_BACKENDS_GPU_CODER_H
+#define RFNN_BACKENDS_GPU_CODER_H
+
+#include "backends/gpu/seating.h"
+
+typedef struct rfnn_coder {
+    const rfnn_row_job *job;
+    const rfnn_graph *graph;
+    rfnn_seating seating;
+    rfnn_listing body, step;
+    bool step_reads, step_writes; /* what is housed */
+    bool read, written;           /* since the last SYNC */
+    rfnn_results guard;           /* that the body has left open, or 0 */
+    int loops;                    /* that are open */
+    size_t trips, iterations;     /* of the statement being written; of all loops so far */
+    const char *product;          /* the element of a fused product that is at hand */
+    size_t *index_ends;           /* [node_count]: just past a GATHER's table of indices, or 0 */
+} rfnn_coder;
+
+/* A whole number: known now, unless it has a text. */
+typedef struct rfnn_index {
+    const char *text;
+    size_t value;
+} rfnn_index;
+
+#define RFNN_FIXED(number) ((rfnn_index){NULL, (size_t)(number)})
+
+#define PUT(coder, ...) rfnn_listing_put(&(coder)->step, __VA_ARGS__)
+#define PHRASE(coder, ...) rfnn_phrase(&(coder)->step, __VA_ARGS__)
+
+/* coder.c */
+
+const char *rfnn_index_text(rfnn_coder *c, rfnn_index index);
+rfnn_index rfnn_index_at(rfnn_coder *c, rfnn_index a, size_t step, rfnn_index b); /* a * step + b */
+rfnn_index rfnn_index_over(rfnn_coder *c, rfnn_index a, size_t divisor);
+rfnn_index rfnn_index_rest(rfnn_coder *c, rfnn_index a, size_t divisor);
+rfnn_index rfnn_index_listed(rfnn_coder *c, size_t table_at, rfnn_index index);
+
+const char *rfnn_site_element(rfnn_coder *c, rfnn_site site, rfnn_index index);
+const char *rfnn_tensor_element(rfnn_coder *c, rfnn_tensor_id tensor, rfnn_index index);
+const char *rfnn_value_element(rfnn_coder *c, rfnn_value value, rfnn_index index);
+
+/* An element of an element-wise node or a GATHER, from its inputs. */
+const char *rfnn_formula(rfnn_coder *c, rfnn_value value, rfnn_index index);
+
+void rfnn_assign(rfnn_coder *c, rfnn_value value, rfnn_index index, const char *expression);
+
+/* Moves the step to the body, behind a SYNC if it needs one, and skipped unless it is wanted. */
+void rfnn_end_step(rfnn_coder *c, rfnn_results needed_by);
+
+typedef enum rfnn_sharing {
+    RFNN_BY_EACH,  /* every lane takes every index */
+    RFNN_AMONG_ALL /* one lane takes each */
+} rfnn_sharing;
+
+/* A short loop is unrolled: its body is then written once for each index. */
+typedef struct rfnn_loop {
+    rfnn_index index;
+    size_t count, written, outer_trips;
+    rfnn_sharing sharing;
+    bool unrolled;
+} rfnn_loop;
+
+rfnn_loop rfnn_loop_of(const rfnn_coder *c, size_t count, rfnn_sharing sharing);
+bool rfnn_loop_next(rfnn_coder *c, rfnn_loop *loop);
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define EACH_INDEX(name, coder, loop) for (rfnn_loop name = (loop); rfnn_loop_next(coder, &(name));)
+
+/* Over `count` elements that a step assigns to a value. */
+static inline rfnn_loop rfnn_loop_to_fill(const rfnn_coder *c, rfnn_value value, size_t count) {
+    const bool housed = c->seating.seats[value].form == RFNN_FORM_HOUSED;
+    rfnn_loop loop = rfnn_loop_of(c, count, housed ? RFNN_AMONG_ALL : RFNN_BY_EACH);
+    loop.unrolled = !housed || c->seating.code.lanes == 1 ? loop.unrolled : count == 1;
+    return loop;
+}
+
+/* steps.c and products.c */
+void rfnn_write_step(rfnn_coder *c, rfnn_value value);
+void rfnn_write_product(rfnn_coder *c, rfnn_value value);
+void rfnn_write_halved_product(rfnn_coder *c, rfnn_value value);
+
+#endif

@@ -1,0 +1,210 @@
+#include "backends/gpu/planner.h"
+
+enum {
+    MOST_BEAMS = 64,
+    MOST_ROWS = 1 << 18,
+    FEWEST_ROWS = 64,
+    MOST_GROUPS = 1 << 15, /* along x; every device takes 65535 */
+    ALIGNMENT = 16
+};
+
+const char *rfnn_gpu_kernel_file(rfnn_gpu_kernel kernel) {
+    static const char *const files[RFNN_GPU_FIXED_KERNELS] = {
+        "pack.inc",      "total.inc",   "outer.inc", "window.inc", "convolve.inc",
+        "correlate.inc", "summary.inc", "norm.inc",  "judge.inc",  "adam.inc"};
+    return files[kernel];
+}
+
+void rfnn_gpu_groups_for(size_t items, uint32_t groups[3]) {
+    const size_t count = RFNN_MAX(rfnn_divide_up(items, RFNN_GPU_THREADS), 1);
+    groups[1] = (uint32_t)rfnn_divide_up(count, MOST_GROUPS);
+    groups[0] = (uint32_t)rfnn_divide_up(count, groups[1]);
+    groups[2] = 1;
+}
+
+void rfnn_gpu_command_groups(const rfnn_gpu_command *command, rfnn_gpu_chunk *chunk,
+                             uint32_t groups[3]) {
+    if (command->own_points)
+        *chunk = (rfnn_gpu_chunk){chunk->wanted, 1, command->own_points, command->own_first, 0};
+    for (int axis = 0; axis < 3; axis++)
+        groups[axis] = RFNN_MAX(command->groups[axis], 1);
+    if (command->points_per_group) {
+        groups[0] = (uint32_t)rfnn_divide_up(chunk->points, command->points_per_group);
+        groups[1] = chunk->beams;
+    } else if (command->rows_per_group) {
+        groups[0] =
+            (uint32_t)rfnn_divide_up((size_t)chunk->beams * chunk->points, command->rows_per_group);
+    }
+}
+
+size_t rfnn_planner_reserve(rfnn_planner *p, size_t floats) {
+    const size_t at = p->plan->floats[RFNN_GPU_STORE];
+    p->plan->floats[RFNN_GPU_STORE] += rfnn_round_up(floats, ALIGNMENT);
+    return at;
+}
+
+void rfnn_planner_add(rfnn_planner *p, rfnn_gpu_command command) {
+    rfnn_gpu_plan *plan = p->plan;
+    rfnn_gpu_command *commands = rfnn_arena_grow(p->arena, plan->commands, plan->command_count,
+                                                 &p->command_capacity, sizeof command);
+    p->phrases.failed |= !commands;
+    if (commands) {
+        plan->commands = commands;
+        commands[plan->command_count++] = command;
+    }
+}
+
+/* Returns the floats of a row. */
+static size_t describe_ports(const rfnn_graph *graph, const rfnn_usage *usage,
+                             rfnn_gpu_plan *plan) {
+    size_t row = 0;
+    for (int p = 0; p < graph->input_count + graph->output_count; p++) {
+        const int output = p - graph->input_count;
+        const rfnn_port *port = output < 0 ? &graph->inputs[p] : &graph->outputs[output];
+        const rfnn_results needed_by =
+            output < 0 ? usage[port->value].needed_by : (rfnn_results)1 << output;
+        const size_t floats = needed_by ? rfnn_stored_floats(&graph->nodes[port->value]) : 0;
+        *(output < 0 ? &plan->inputs[p] : &plan->outputs[output]) =
+            (rfnn_gpu_port){0, floats, port->per_point, needed_by};
+        row += port->per_point ? floats : 0;
+    }
+    return row;
+}
+
+/* With `slots`, what is not per point is already stored. */
+static void place_ports(rfnn_planner *p, const rfnn_port *ports, int count, const rfnn_slot *slots,
+                        rfnn_gpu_port *placed) {
+    for (int i = 0; i < count; i++) {
+        const size_t rows = ports[i].per_point ? p->plan->rows : p->plan->beams;
+        placed[i].at = slots && !ports[i].per_point
+                           ? slots[ports[i].value].at
+                           : rfnn_planner_reserve(p, rows * placed[i].floats);
+    }
+}
+
+static rfnn_mooring at_port(rfnn_gpu_port port) {
+    return (rfnn_mooring){port.per_point ? RFNN_MOORED_IN_CHUNK : RFNN_MOORED_BY_BEAM, port.at,
+                          port.needed_by};
+}
+
+static bool plan_whole(rfnn_planner *p, const rfnn_graph *graph, rfnn_error *error) {
+    rfnn_moored_graph whole = {graph, .on_points = true};
+    for (int port = 0; port < RFNN_MAX_PORTS; port++) {
+        whole.inputs[port] = at_port(p->plan->inputs[port]);
+        whole.outputs[port] = at_port(p->plan->outputs[port]);
+    }
+    return rfnn_plan_rows(p, &whole, error);
+}
+
+static rfnn_mooring moor(const rfnn_part *part, rfnn_joint joint, const rfnn_gpu_port *ports,
+                         const rfnn_slot *slots, size_t row_at) {
+    switch (joint.kind) {
+    case RFNN_JOINT_VOLUME:
+        return (rfnn_mooring){part->on_points ? RFNN_MOORED_BY_BEAM : RFNN_MOORED_IN_VOLUME,
+                              slots[joint.value].at, joint.needed_by};
+    case RFNN_JOINT_BEAM_ROW: return (rfnn_mooring){RFNN_MOORED_BY_BEAM, row_at, joint.needed_by};
+    case RFNN_JOINT_POINTS: return at_port(ports[joint.port]);
+    default: return (rfnn_mooring){.kind = RFNN_MOORED_NOWHERE};
+    }
+}
+
+static void copy_row(rfnn_planner *p, const rfnn_part *part, const rfnn_slot *slots, size_t row_at,
+                     bool to_row) {
+    const rfnn_values values = to_row ? part->reads : part->writes;
+    for (int i = 0; i < values.count; i++) {
+        const rfnn_slot slot = slots[values.items[i]];
+        rfnn_planner_add(p, (rfnn_gpu_command){RFNN_GPU_COPY, .needed_by = part->needed_by,
+                                               .independent = i > 0,
+                                               .arguments = {to_row ? row_at : slot.at, slot.floats,
+                                                             to_row ? slot.at : row_at}});
+        row_at += slot.floats;
+    }
+}
+
+static bool plan_part(rfnn_planner *p, const rfnn_part *part, const rfnn_slot *slots,
+                      rfnn_error *error) {
+    const size_t read_at = rfnn_planner_reserve(p, part->reads.width);
+    const size_t written_at = rfnn_planner_reserve(p, part->writes.width);
+    rfnn_moored_graph moored = {part->graph, .on_points = part->on_points, .grid = part->grid};
+    for (int i = 0; i < part->graph->input_count; i++)
+        moored.inputs[i] = moor(part, part->inputs[i], p->plan->inputs, slots, read_at);
+    for (int i = 0; i < part->graph->output_count; i++)
+        moored.outputs[i] = moor(part, part->outputs[i], p->plan->outputs, slots, written_at);
+    copy_row(p, part, slots, read_at, true);
+    if (!rfnn_plan_rows(p, &moored, error))
+        return false;
+    copy_row(p, part, slots, written_at, false);
+    return true;
+}
+
+static bool plan_parts(rfnn_planner *p, const rfnn_graph *graph, const rfnn_partition *cut,
+                       const rfnn_slot *slots, rfnn_error *error) {
+    for (const rfnn_part *part = cut->parts; part < cut->parts + cut->part_count; part++)
+        if (part->needed_by && !(part->coupled ? rfnn_plan_coupled(p, graph, part, slots, error)
+                                               : plan_part(p, part, slots, error)))
+            return false;
+    p->plan->multiply_adds /= rfnn_graph_own_voxels(graph);
+    return true;
+}
+
+static void plan_packing(rfnn_gpu_plan *plan) {
+    rfnn_weight_table *table = &plan->weights;
+    size_t most = 0;
+    for (size_t i = 0; i < table->panel_count; i++)
+        most = RFNN_MAX(most, table->panels[i].words);
+    const size_t at = rfnn_weight_table_words(
+        table, table->panels, table->panel_count * sizeof(rfnn_panel) / sizeof(float));
+    plan->packing = (rfnn_gpu_command){RFNN_GPU_FIXED, RFNN_GPU_PACK, .arguments = {at}};
+    rfnn_gpu_groups_for(most, plan->packing.groups);
+    plan->packing.groups[2] = (uint32_t)table->panel_count;
+}
+
+static bool check_sizes(const rfnn_gpu_plan *plan, const rfnn_gpu_limits *limits,
+                        rfnn_error *error) {
+    static const char *const contents[] = {"weights", "values", "activations", "gradient"};
+    for (int b = 0; b < RFNN_GPU_BUFFERS; b++)
+        if (plan->floats[b] > limits->buffer_floats)
+            return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
+                             "the network's %s take %zu MiB, and a buffer of this device holds "
+                             "%zu; use another device, or the CPU",
+                             contents[b], rfnn_divide_up(plan->floats[b], 1 << 18),
+                             limits->buffer_floats >> 18);
+    return true;
+}
+
+bool rfnn_gpu_plan_make(const rfnn_graph *graph, const rfnn_gpu_limits *limits, rfnn_arena *arena,
+                        rfnn_gpu_plan *plan, rfnn_error *error) {
+    if (!rfnn_graph_check(graph, error))
+        return false;
+    const bool has_grids = rfnn_graph_has_grids(graph);
+    *plan = (rfnn_gpu_plan){.weights = rfnn_weight_table_new(graph, true, arena), .slots = 1};
+    rfnn_planner p = {plan, limits, arena, .phrases.arena = arena};
+    rfnn_partition cut;
+    const rfnn_usage *usage = rfnn_graph_usage(graph, arena);
+    rfnn_slot *slots = has_grids ? RFNN_NEW(arena, rfnn_slot, graph->node_count) : NULL;
+    if (has_grids && !rfnn_graph_partition(graph, arena, &cut, error))
+        return false;
+    if (!usage ||
+        (has_grids && !(slots && rfnn_partition_lay_out(graph, &cut, ALIGNMENT, arena, slots,
+                                                        &plan->floats[RFNN_GPU_STORE]))))
+        return RFNN_FAIL_MEMORY(error);
+
+    const size_t row_floats = describe_ports(graph, usage, plan) + 1;
+    const size_t share = limits->chunk_floats / (has_grids ? 8 : 2);
+    plan->rows = RFNN_MAX(RFNN_MIN(share / row_floats, MOST_ROWS) / FEWEST_ROWS, 1) * FEWEST_ROWS;
+    plan->beams =
+        has_grids ? 1 : RFNN_MAX(RFNN_MIN(share / (graph->total_width + 1), MOST_BEAMS), 1);
+    place_ports(&p, graph->inputs, graph->input_count, slots, plan->inputs);
+    place_ports(&p, graph->outputs, graph->output_count, slots, plan->outputs);
+    if (!(has_grids ? plan_parts(&p, graph, &cut, slots, error) : plan_whole(&p, graph, error)))
+        return false;
+    plan_packing(plan);
+    if (p.phrases.failed || plan->weights.failed)
+        return RFNN_FAIL_MEMORY(error);
+    plan->stage_ends[RFNN_STAGE_AFTER] = plan->command_count;
+    plan->floats[RFNN_GPU_WEIGHTS] = plan->weights.first_constant + plan->weights.constant_count;
+    for (size_t i = 0; i < plan->command_count; i++)
+        if (plan->commands[i].needed_by & RFNN_RESULT_GRADIENT)
+            plan->floats[RFNN_GPU_GRADIENT] = graph->weight_count;
+    return check_sizes(plan, limits, error);
+}

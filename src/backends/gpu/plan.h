@@ -1,0 +1,101 @@
+/* A graph as kernels, and the commands that run them. It knows no API: a back end compiles the
+ * kernels, makes the four buffers and issues the commands.
+ *
+ * A run takes up to `beams` beams at a time. Their points go through the middle commands a chunk at
+ * a time: some whole beams, or a part of one. A chunk's rows lie densely, [beams][points]. */
+#ifndef RFNN_BACKENDS_GPU_PLAN_H
+#define RFNN_BACKENDS_GPU_PLAN_H
+
+#include "backends/gpu/rows.h"
+#include "graph/partition.h"
+
+/* The buffers, as every kernel of a plan binds them. Places and sizes are in floats. */
+enum { RFNN_GPU_WEIGHTS, RFNN_GPU_STORE, RFNN_GPU_TAPE, RFNN_GPU_GRADIENT, RFNN_GPU_BUFFERS };
+
+/* The kernels that are the same for every graph. Each has a file in kernels/. */
+typedef enum rfnn_gpu_kernel {
+    RFNN_GPU_PACK,
+    RFNN_GPU_TOTAL,
+    RFNN_GPU_OUTER,
+    RFNN_GPU_WINDOW,
+    RFNN_GPU_CONVOLVE,
+    RFNN_GPU_CORRELATE,
+    RFNN_GPU_SUMMARY,
+    RFNN_GPU_NORM,
+    RFNN_GPU_JUDGE,
+    RFNN_GPU_ADAM,
+    RFNN_GPU_FIXED_KERNELS
+} rfnn_gpu_kernel;
+
+#define RFNN_GPU_THREADS 128 /* in a workgroup of those */
+
+const char *rfnn_gpu_kernel_file(rfnn_gpu_kernel kernel);
+
+/* Workgroups for a kernel that has a thread for each item. */
+void rfnn_gpu_groups_for(size_t items, uint32_t groups[3]);
+
+typedef struct rfnn_gpu_source {
+    const char *text;
+    int threads;
+    bool uses_matrices;
+} rfnn_gpu_source;
+
+/* What is known only when a command is issued. It begins the arguments of every kernel of a plan.
+ */
+typedef struct rfnn_gpu_chunk {
+    uint32_t wanted; /* rfnn_results */
+    uint32_t beams, points;
+    uint32_t first;    /* the index of its first point */
+    uint32_t count_at; /* unless 0, the place in the store of a smaller number of points */
+} rfnn_gpu_chunk;
+
+#define RFNN_GPU_OWN_ARGUMENTS 20
+
+typedef struct rfnn_gpu_command {
+    enum {
+        RFNN_GPU_CLEAR, /* in the store: arguments[1] floats at arguments[0] */
+        RFNN_GPU_COPY,  /* likewise, from arguments[2] */
+        RFNN_GPU_FIXED,
+        RFNN_GPU_GENERATED
+    } kind;
+    int kernel; /* an rfnn_gpu_kernel, or an index of the plan's sources */
+    rfnn_results needed_by;
+    bool independent; /* a copy that no barrier need part from the one before it */
+    /* With `points_per_group`, the groups go along a beam's points in x and the beams in y. With
+     * `rows_per_group`, along all rows in x. The others are as stated. */
+    uint32_t groups[3], points_per_group, rows_per_group;
+    uint32_t own_first, own_points; /* unless the latter is 0, these voxels stand for the chunk */
+    uint32_t arguments[RFNN_GPU_OWN_ARGUMENTS];
+} rfnn_gpu_command;
+
+/* Fills in what depends on the chunk, which it may change. */
+void rfnn_gpu_command_groups(const rfnn_gpu_command *command, rfnn_gpu_chunk *chunk,
+                             uint32_t groups[3]);
+
+/* In the store, `floats` for each beam or for each row of a chunk. With none, it is not used. */
+typedef struct rfnn_gpu_port {
+    size_t at, floats;
+    bool per_point;
+    rfnn_results needed_by;
+} rfnn_gpu_port;
+
+typedef struct rfnn_gpu_plan {
+    rfnn_gpu_port inputs[RFNN_MAX_PORTS], outputs[RFNN_MAX_PORTS];
+    rfnn_gpu_source *sources;
+    rfnn_gpu_command *commands;
+    size_t source_count, command_count;
+    size_t stage_ends[RFNN_STAGE_COUNT]; /* among the commands */
+    size_t beams;
+    size_t rows, slots; /* a chunk's beams, each padded to a multiple of `slots`, fit in `rows` */
+    size_t floats[RFNN_GPU_BUFFERS];
+    rfnn_weight_table weights;
+    rfnn_gpu_command packing; /* makes the panels from the flat weights, if there are any */
+    size_t multiply_adds;     /* as rfnn_program_info has it */
+    bool uses_matrices;
+} rfnn_gpu_plan;
+
+/* The plan lives in `arena` and refers to the graph. */
+bool rfnn_gpu_plan_make(const rfnn_graph *graph, const rfnn_gpu_limits *limits, rfnn_arena *arena,
+                        rfnn_gpu_plan *plan, rfnn_error *error);
+
+#endif

@@ -1,0 +1,46 @@
+/* The state of making a plan. */
+#ifndef RFNN_BACKENDS_GPU_PLANNER_H
+#define RFNN_BACKENDS_GPU_PLANNER_H
+
+#include "backends/gpu/plan.h"
+
+typedef struct rfnn_planner {
+    rfnn_gpu_plan *plan;
+    const rfnn_gpu_limits *limits;
+    rfnn_arena *arena;
+    rfnn_listing phrases; /* its `failed` stands for the planner's memory too */
+    size_t source_capacity, command_capacity;
+} rfnn_planner;
+
+/* Where a port of a part lies. */
+typedef struct rfnn_mooring {
+    enum {
+        RFNN_MOORED_BY_BEAM,
+        RFNN_MOORED_IN_CHUNK,
+        RFNN_MOORED_IN_VOLUME, /* whose voxels are the part's points */
+        RFNN_MOORED_NOWHERE    /* it is each voxel's z, y and x */
+    } kind;
+    size_t at;
+    rfnn_results needed_by; /* of an output */
+} rfnn_mooring;
+
+/* A graph whose operators stay within their rows: a whole one, or a part of one with grids. */
+typedef struct rfnn_moored_graph {
+    const rfnn_graph *graph;
+    rfnn_mooring inputs[RFNN_MAX_PORTS], outputs[RFNN_MAX_PORTS];
+    bool on_points; /* otherwise its rows are the voxels of `grid`, if it has any */
+    rfnn_grid grid;
+} rfnn_moored_graph;
+
+/* plan.c */
+size_t rfnn_planner_reserve(rfnn_planner *p, size_t floats); /* in the store */
+void rfnn_planner_add(rfnn_planner *p, rfnn_gpu_command command);
+
+/* plan_rows.c */
+bool rfnn_plan_rows(rfnn_planner *p, const rfnn_moored_graph *part, rfnn_error *error);
+
+/* plan_grids.c. `slots` gives each stored value's place. */
+bool rfnn_plan_coupled(rfnn_planner *p, const rfnn_graph *graph, const rfnn_part *part,
+                       const rfnn_slot *slots, rfnn_error *error);
+
+#endif

@@ -1,0 +1,137 @@
+/* The code of matrix products, with the element-wise work that follows them. */
+#include "backends/gpu/coder.h"
+
+enum { MOST_SUMS = RFNN_PANEL_SLACK, INPUTS_PER_TRIP = 4 };
+
+/* A lane works out `size` adjacent outputs at a time, so that it reads each input once for all. */
+typedef struct block {
+    const rfnn_node *node;
+    rfnn_panel panel;
+    bool packed;
+    rfnn_index first;
+    int size;
+} block;
+
+static rfnn_index output_of(rfnn_coder *c, const block *b, int j) {
+    return rfnn_index_at(c, b->first, 1, RFNN_FIXED(j));
+}
+
+/* Whether output j of a block whose place is not yet known may lie past the last. */
+static bool may_overhang(const block *b, int j) {
+    return b->first.text && b->panel.outputs % b->size && j >= (int)(b->panel.outputs % b->size);
+}
+
+static rfnn_index kept_within(rfnn_coder *c, const block *b, int j) {
+    const rfnn_index output = output_of(c, b, j);
+    return may_overhang(b, j)
+               ? (rfnn_index){PHRASE(c, "min(%s, %uu)", output.text, b->panel.outputs - 1), 0}
+               : output;
+}
+
+static const char *weight_of(rfnn_coder *c, const block *b, int j, rfnn_index input) {
+    const rfnn_panel p = b->panel;
+    if (!b->packed) {
+        const rfnn_index in_row = rfnn_index_at(c, input, p.in_step, RFNN_FIXED(p.source));
+        return rfnn_tensor_element(c, b->node->matrix.tensor,
+                                   rfnn_index_at(c, kept_within(c, b, j), p.out_step, in_row));
+    }
+    const rfnn_index in_panel =
+        rfnn_index_at(c, rfnn_index_over(c, b->first, 4), 1, RFNN_FIXED((p.at + j) / 4));
+    if (j % 4 == 0)
+        PUT(c, "four = weights4[%s];\n",
+            rfnn_index_text(c, rfnn_index_at(c, input, p.pitch / 4, in_panel)));
+    return PHRASE(c, "four.%c", "xyzw"[j % 4]);
+}
+
+static void add_input(rfnn_coder *c, const block *b, rfnn_index input) {
+    const rfnn_value x = b->node->inputs[0];
+    const char *factor = rfnn_value_element(c, x, input);
+    if (c->seating.seats[x].form != RFNN_FORM_REGISTERS) {
+        PUT(c, "level = %s;\n", factor);
+        factor = "level";
+    }
+    for (int j = 0; j < b->size; j++) {
+        const char *weight = weight_of(c, b, j, input);
+        PUT(c, "a%d = rfnn_fma(%s, %s, a%d);\n", j, weight, factor, j);
+    }
+}
+
+static void write_block(rfnn_coder *c, rfnn_value value, const block *b) {
+    const rfnn_node *node = b->node;
+    const size_t inputs = b->panel.inputs;
+    PUT(c, "{\n");
+    for (int j = 0; j < b->size; j++)
+        PUT(c, "float a%d = %s;\n", j,
+            node->input_count == 2 ? rfnn_value_element(c, node->inputs[1], kept_within(c, b, j))
+                                   : "0.0f");
+    rfnn_loop trips = rfnn_loop_of(c, inputs / INPUTS_PER_TRIP, RFNN_BY_EACH);
+    trips.unrolled = inputs <= (size_t)c->seating.narrow || !trips.count;
+    EACH_INDEX (trip, c, trips)
+        for (int i = 0; i < INPUTS_PER_TRIP; i++)
+            add_input(c, b, rfnn_index_at(c, trip.index, INPUTS_PER_TRIP, RFNN_FIXED(i)));
+    for (size_t i = trips.count * INPUTS_PER_TRIP; i < inputs; i++)
+        add_input(c, b, RFNN_FIXED(i));
+    for (int j = 0; j < b->size; j++) {
+        const rfnn_index output = output_of(c, b, j);
+        c->product = PHRASE(c, "a%d", j);
+        if (may_overhang(b, j))
+            PUT(c, "if (%s < %uu)\n", output.text, b->panel.outputs);
+        rfnn_assign(c, value, output,
+                    node == &c->graph->nodes[value] ? c->product : rfnn_formula(c, value, output));
+    }
+    PUT(c, "}\n");
+}
+
+void rfnn_write_product(rfnn_coder *c, rfnn_value value) {
+    const rfnn_node *node = &c->graph->nodes[c->seating.seats[value].product];
+    const bool housed = c->seating.seats[value].form == RFNN_FORM_HOUSED;
+    const int lanes = housed ? c->seating.code.lanes : 1;
+    /* In registers, constant weights are literals and cost no load at all. */
+    const bool packed =
+        c->job->in_kernel && (housed || c->graph->tensors[node->matrix.tensor].name);
+    block b = {node,
+               packed ? rfnn_weight_table_panel(c->job->weights, node)
+                      : rfnn_panel_of(c->graph, node),
+               .packed = packed};
+    const size_t rounds = rfnn_divide_up(node->width, (size_t)lanes * MOST_SUMS);
+    const int size = (int)rfnn_round_up(rfnn_divide_up(node->width, rounds * lanes), 4);
+    rfnn_loop blocks = rfnn_loop_to_fill(c, value, rfnn_divide_up(node->width, size));
+    blocks.unrolled = !housed || blocks.count == 1;
+    EACH_INDEX (each, c, blocks) {
+        b.first = rfnn_index_at(c, each.index, size, RFNN_FIXED(0));
+        b.size = b.first.text ? size : RFNN_MIN(size, node->width - (int)b.first.value);
+        write_block(c, value, &b);
+    }
+}
+
+/* The input is staged as halves and the result set to the addend, both padded with zeros. */
+static void stage(rfnn_coder *c, rfnn_value value, rfnn_panel panel) {
+    const rfnn_node *node = &c->graph->nodes[value];
+    rfnn_loop inputs = rfnn_loop_of(c, panel.pitch, RFNN_AMONG_ALL);
+    rfnn_loop outputs = rfnn_loop_of(c, 2 * panel.words / panel.pitch, RFNN_AMONG_ALL);
+    inputs.unrolled = outputs.unrolled = false;
+    EACH_INDEX (i, c, inputs)
+        PUT(c, "staged[%s * %du + slot] = rfnn_half(%s < %uu ? %s : 0.0f);\n", i.index.text,
+            c->seating.code.slots, i.index.text, panel.inputs,
+            rfnn_value_element(c, node->inputs[0], i.index));
+    EACH_INDEX (o, c, outputs)
+        rfnn_assign(c, value, o.index,
+                    node->input_count == 1
+                        ? "0.0f"
+                        : PHRASE(c, "%s < %uu ? %s : 0.0f", o.index.text, panel.outputs,
+                                 rfnn_value_element(c, node->inputs[1], o.index)));
+}
+
+void rfnn_write_halved_product(rfnn_coder *c, rfnn_value value) {
+    const int *matrix = c->job->limits.matrix, slots = c->seating.code.slots;
+    const rfnn_seat *seat = &c->seating.seats[value];
+    const rfnn_panel panel =
+        rfnn_weight_table_halves(c->job->weights, &c->graph->nodes[value], matrix[0], matrix[2]);
+    const size_t blocks = rfnn_divide_up(panel.outputs, matrix[0]);
+    stage(c, value, panel);
+    rfnn_end_step(c, c->job->usage[value].needed_by);
+    PUT(c, "MULTIPLY(%s%zuu, %uu, %zuu, %uu)\n", seat->spilt ? "tape, spill + " : "tile, ",
+        seat->at * slots, 2 * panel.at, blocks, panel.pitch);
+    c->step_reads = c->step_writes = true;
+    c->iterations += blocks * (panel.pitch / matrix[2] + 3) * (slots / matrix[1] + 2) / 4;
+}

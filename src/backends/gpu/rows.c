@@ -1,0 +1,66 @@
+#include "backends/gpu/coder.h"
+
+enum { MOST_SLOTS = 64 };
+
+static void declare(rfnn_coder *c) {
+    PUT(c, "float sum, level;\n%s", c->job->in_kernel ? "float4 four;\n" : "");
+    for (rfnn_value v = 1; v < c->graph->node_count; v++) {
+        const int width = rfnn_width(c->graph, v);
+        if (c->seating.seats[v].form == RFNN_FORM_REGISTERS)
+            PUT(c, width == 1 ? "float v%d;\n" : "float v%d[%d];\n", v, width);
+    }
+    rfnn_end_step(c, 0);
+}
+
+static void deliver(rfnn_coder *c, const rfnn_delivery *delivery) {
+    PUT(c, "if (live) {\n");
+    EACH_INDEX (e, c, rfnn_loop_of(c, rfnn_width(c->graph, delivery->value), RFNN_AMONG_ALL))
+        PUT(c, "%s = %s;\n", rfnn_site_element(c, delivery->site, e.index),
+            rfnn_value_element(c, delivery->value, e.index));
+    PUT(c, "}\n");
+    rfnn_end_step(c, delivery->needed_by);
+}
+
+static bool write_code(const rfnn_row_job *job, int most_slots, rfnn_arena *arena, rfnn_coder *c) {
+    *c = (rfnn_coder){job,
+                      job->graph,
+                      .body.arena = arena,
+                      .step.arena = arena,
+                      .trips = 1,
+                      .index_ends = RFNN_NEW(arena, size_t, job->graph->node_count)};
+    if (!c->index_ends || !rfnn_seating_make(job, most_slots, arena, &c->seating))
+        return false;
+    declare(c);
+    size_t next = 0;
+    for (rfnn_value v = 1; v < job->graph->node_count; v++) {
+        if (rfnn_row_job_runs(job, v))
+            rfnn_write_step(c, v);
+        for (; next < job->delivery_count && job->deliveries[next].value == v; next++)
+            deliver(c, &job->deliveries[next]);
+    }
+    rfnn_end_step(c, 0);
+    return !c->body.failed && !c->step.failed && !job->weights->failed;
+}
+
+bool rfnn_rows_write(const rfnn_row_job *job, rfnn_arena *arena, rfnn_row_code *code,
+                     rfnn_error *error) {
+    int slots = job->stage == RFNN_STAGE_POINTS ? RFNN_MIN(MOST_SLOTS, job->limits.threads) : 1;
+    for (; slots; slots /= 2) { /* fewer rows give each more lanes */
+        rfnn_arena scratch = {.allocator = arena->allocator};
+        rfnn_coder c;
+        const bool written = write_code(job, slots, &scratch, &c);
+        *code = c.seating.code;
+        code->text = written ? rfnn_arena_format(arena, "%s", rfnn_listing_text(&c.body)) : NULL;
+
+        slots = RFNN_MIN(slots, code->slots);
+        rfnn_arena_release(&scratch);
+        if (!code->text)
+            return RFNN_FAIL_MEMORY(error);
+        if (!job->limits.iterations || c.iterations <= job->limits.iterations)
+            return true;
+    }
+    return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
+                     "the network is too large for this driver, which ends a thread's loops after "
+                     "about %zu turns; use another device, or the CPU",
+                     job->limits.iterations);
+}

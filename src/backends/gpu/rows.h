@@ -1,0 +1,80 @@
+/* Writes one stage of a graph as fused code for one row: a beam, a point or a voxel.
+ *
+ * The code is in the C that GLSL, HLSL and CUDA have in common, on the functions of
+ * kernels/functions.inc. A team of `lanes` threads works on each row, and a workgroup on `slots`
+ * rows. Narrow values are registers, which every lane works out for itself. Wide ones are shared
+ * among the lanes, and lie in the array `tile`, or where that is full in the buffer `tape`. A small
+ * network is all registers, in one lane, and has no loop.
+ *
+ * Whoever frames the code defines `live`, false for a row past the end; with several slots, `slot`;
+ * with several lanes, `lane` and SYNC(); with guards, `args.wanted`; and if it spills, `spill`. */
+#ifndef RFNN_BACKENDS_GPU_ROWS_H
+#define RFNN_BACKENDS_GPU_ROWS_H
+
+#include "backends/gpu/listing.h"
+#include "backends/gpu/weights.h"
+#include "graph/stages.h"
+
+/* Element i of a value is the text `open`, i, `close`. Where it is added to, the text lacks the
+ * amount and a closing bracket. */
+typedef struct rfnn_site {
+    const char *open, *close;
+    size_t at; /* of a volume, in the store */
+} rfnn_site;
+
+/* A value that the code is to write out. */
+typedef struct rfnn_delivery {
+    rfnn_value value;
+    rfnn_site site;
+    rfnn_results needed_by;
+} rfnn_delivery;
+
+/* What a device can do, and where one form of code gives way to another. */
+typedef struct rfnn_gpu_limits {
+    int threads;          /* of a workgroup; a power of two */
+    size_t shared_floats; /* likewise */
+    size_t iterations;    /* of all the loops of one thread; 0 for no limit */
+    int matrix[3];        /* cooperative matrices' rows, columns and depth; zeros for none */
+    int narrow;           /* the widest value in registers, in a network that is not small */
+    size_t small_work;    /* operations in a row of a small network */
+    size_t buffer_floats; /* that one buffer can hold */
+    size_t chunk_floats;  /* that the rows of one dispatch should take, in their ports or tape */
+} rfnn_gpu_limits;
+
+/* For one thread and no device. */
+static inline rfnn_gpu_limits rfnn_gpu_usual_limits(void) {
+    return (rfnn_gpu_limits){
+        .threads = 1, .shared_floats = SIZE_MAX, .narrow = 16, .small_work = 16384};
+}
+
+typedef struct rfnn_row_job {
+    const rfnn_graph *graph;
+    const rfnn_usage *usage;
+    rfnn_stage stage;
+    /* [node_count], for the values that it reads but does not work out, and for each SPLAT. */
+    const rfnn_site *sites;
+    const rfnn_delivery *deliveries; /* [delivery_count], ordered by value */
+    size_t delivery_count;
+    rfnn_weight_table *weights;
+    rfnn_site parameters, constants, gradient;
+    /* In a kernel of ours, products read panels, work that is not wanted is skipped, and the
+     * points' OUTERs are left to the caller, as TOTALs always are. */
+    bool in_kernel;
+    rfnn_gpu_limits limits;
+} rfnn_row_job;
+
+typedef struct rfnn_row_code {
+    const char *text; /* statements */
+    int slots, lanes;
+    /* For each row: floats in `tile` and `tape`, and halves in `staged`. */
+    size_t tile_floats, spill_floats, staged_halves;
+    rfnn_results needed_by; /* 0: there is nothing to do */
+} rfnn_row_code;
+
+/* Whether the job's code has a step for this node. */
+bool rfnn_row_job_runs(const rfnn_row_job *job, rfnn_value value);
+
+bool rfnn_rows_write(const rfnn_row_job *job, rfnn_arena *arena, rfnn_row_code *code,
+                     rfnn_error *error);
+
+#endif

@@ -1,0 +1,248 @@
+#include "backends/gpu/seating.h"
+
+#include "graph/operator.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    MOST_NESTED = 8,  /* inline operators in one expression */
+    LOAD_COST = 4,    /* of a weight that is not a literal, in operations */
+    FEWEST_SLOTS = 8, /* below it, spilling costs less than reading each weight for so few */
+    SPILLING_SLOTS = 16,
+    FEWEST_HALVED = 16, /* inputs and outputs; positions and heads stay in float32 */
+    ELEMENTS_PER_LANE = 8
+};
+
+bool rfnn_row_job_runs(const rfnn_row_job *job, rfnn_value value) {
+    const rfnn_node *node = &job->graph->nodes[value];
+    const bool taped = node->op == RFNN_OP_TOTAL || (node->op == RFNN_OP_OUTER && job->in_kernel &&
+                                                     job->stage == RFNN_STAGE_POINTS);
+    return job->usage[value].needed_by && rfnn_stage_of(node) == job->stage && !taped &&
+           node->op != RFNN_OP_INPUT && node->op != RFNN_OP_TENSOR;
+}
+
+static bool is_small(const rfnn_row_job *job) {
+    const rfnn_graph *graph = job->graph;
+    size_t work = 0;
+    for (rfnn_value v = 1; v < graph->node_count; v++) {
+        const rfnn_node *node = &graph->nodes[v];
+        if (!rfnn_row_job_runs(job, v))
+            continue;
+        const size_t in = rfnn_width(graph, node->inputs[0]);
+        const size_t cost = graph->tensors[node->matrix.tensor].name ? LOAD_COST : 1;
+        if (node->op == RFNN_OP_LINEAR || node->op == RFNN_OP_OUTER)
+            work += cost * in * (node->width ? node->width : node->matrix.columns);
+        else
+            work += node->op == RFNN_OP_GATHER ? 0 : RFNN_MAX(in, (size_t)node->width);
+    }
+    for (size_t d = 0; d < job->delivery_count; d++)
+        work += rfnn_width(graph, job->deliveries[d].value);
+    return work <= job->limits.small_work;
+}
+
+/* Weights that float16 would flush or overflow keep their product in float32. */
+static bool suits_halves(const rfnn_row_job *job, const rfnn_node *node) {
+    const rfnn_panel panel = rfnn_panel_of(job->graph, node);
+    const size_t staged_floats =
+        rfnn_round_up(panel.inputs, RFNN_MAX(job->limits.matrix[2], 1)) / 2;
+    if (!job->limits.matrix[0] || job->stage != RFNN_STAGE_POINTS ||
+        RFNN_MIN(panel.inputs, panel.outputs) < FEWEST_HALVED ||
+        staged_floats * RFNN_MAX(job->limits.matrix[1], SPILLING_SLOTS) >
+            job->limits.shared_floats / 2)
+        return false;
+    const float *values = job->graph->tensors[node->matrix.tensor].data + panel.source;
+    float largest = 0;
+    for (size_t o = 0; o < panel.outputs; o++)
+        for (size_t i = 0; i < panel.inputs; i++)
+            largest = fmaxf(largest, fabsf(values[o * panel.out_step + i * panel.in_step]));
+    return largest > 1e-3F && largest < 1e3F;
+}
+
+/* How a value is read. */
+typedef struct use {
+    int count;
+    bool repeatedly; /* some element may be read twice, or by every lane */
+    int depth;       /* of the deepest expression that it stands in */
+    rfnn_value root; /* the housed value whose element i needs just this one's element i */
+} use;
+
+/* Whether a step or an inline node reads each element of this input once. */
+static bool reads_once(const rfnn_graph *graph, const rfnn_node *node, rfnn_seat seat, int input) {
+    if (seat.form == RFNN_FORM_REGISTERS)
+        return false;
+    switch (node->op) {
+    case RFNN_OP_LINEAR: return input == 1 || seat.halved;
+    case RFNN_OP_CONCAT:
+    case RFNN_OP_SUM:
+    case RFNN_OP_SCATTER:
+    case RFNN_OP_ACCUMULATE: return true;
+    case RFNN_OP_DEPOSIT: return input == 1;
+    default:
+        return rfnn_is_elementwise(node->op) &&
+               rfnn_width(graph, node->inputs[input]) == node->width;
+    }
+}
+
+static bool is_narrow(const rfnn_graph *graph, const rfnn_node *node, int narrow) {
+    return node->width <= narrow && rfnn_width(graph, node->inputs[0]) <= narrow;
+}
+
+static rfnn_form form_of(const rfnn_graph *graph, const rfnn_seating *s, rfnn_value v, use u) {
+    const rfnn_node *node = &graph->nodes[v];
+    const bool nests = u.depth < MOST_NESTED, alone = u.count == 1 && !u.repeatedly;
+    if (node->op == RFNN_OP_GATHER && nests)
+        return RFNN_FORM_INLINE;
+    if (rfnn_is_sink(node->op) || node->op == RFNN_OP_SPLAT)
+        return RFNN_FORM_INLINE; /* they have no value */
+    if (is_narrow(graph, node, s->narrow))
+        return RFNN_FORM_REGISTERS;
+    if (rfnn_is_elementwise(node->op) && alone && nests)
+        return RFNN_FORM_INLINE;
+    const bool fuses = node->op == RFNN_OP_LINEAR && !s->seats[v].halved && alone && u.root &&
+                       !s->seats[u.root].product;
+    return fuses ? RFNN_FORM_FUSED : RFNN_FORM_HOUSED;
+}
+
+/* From the last to the first, so that each knows how it is read. */
+static void choose_forms(const rfnn_row_job *job, use *uses, rfnn_seating *s) {
+    const rfnn_graph *graph = job->graph;
+    for (size_t d = 0; d < job->delivery_count; d++) {
+        const rfnn_value v = job->deliveries[d].value;
+        uses[v].count++;
+        s->seats[v].last_use = v;
+        s->code.needed_by |= job->deliveries[d].needed_by;
+    }
+    for (rfnn_value v = graph->node_count - 1; v > 0; v--) {
+        if (!rfnn_row_job_runs(job, v))
+            continue;
+        const rfnn_node *node = &graph->nodes[v];
+        rfnn_seat *seat = &s->seats[v];
+        s->code.needed_by |= job->usage[v].needed_by;
+        seat->halved = node->op == RFNN_OP_LINEAR && !is_narrow(graph, node, s->narrow) &&
+                       suits_halves(job, node);
+        seat->form = form_of(graph, s, v, uses[v]);
+        seat->last_use = RFNN_MAX(seat->last_use, v);
+        const bool housed = seat->form == RFNN_FORM_HOUSED;
+        const bool later = seat->form == RFNN_FORM_INLINE || seat->form == RFNN_FORM_FUSED;
+        if (node->op == RFNN_OP_LINEAR && !seat->halved)
+            s->seats[later ? uses[v].root : v].product = v;
+        for (int i = 0; i < node->input_count; i++) {
+            use *u = &uses[node->inputs[i]];
+            rfnn_seat *read = &s->seats[node->inputs[i]];
+            u->count++;
+            u->repeatedly |= !reads_once(graph, node, *seat, i);
+            u->depth = RFNN_MAX(u->depth, later ? uses[v].depth + 1 : 0);
+            u->root = !rfnn_is_elementwise(node->op) ? 0 : housed ? v : uses[v].root;
+            read->last_use = RFNN_MAX(read->last_use, later ? seat->last_use : v);
+        }
+    }
+}
+
+typedef struct tenant {
+    rfnn_value first, last; /* the steps that write and last read it */
+    size_t at, floats;
+} tenant;
+
+static int by_stay(const void *left, const void *right) {
+    const tenant *a = left, *b = right;
+    const int longer = (a->last - a->first) - (b->last - b->first);
+    return longer ? longer : a->first - b->first;
+}
+
+typedef struct house {
+    tenant *tenants; /* ordered by place */
+    size_t count, floats;
+} house;
+
+/* At the lowest place that is free for its whole stay, unless that lies beyond `room`. */
+static bool move_in(house *h, tenant *t, size_t room) {
+    t->at = 0;
+    for (const tenant *other = h->tenants; other < h->tenants + h->count; other++)
+        if (other->first <= t->last && t->first <= other->last && other->at < t->at + t->floats)
+            t->at = RFNN_MAX(t->at, other->at + other->floats);
+    if (t->at + t->floats > room)
+        return false;
+    size_t index = h->count++;
+    for (; index && h->tenants[index - 1].at > t->at; index--)
+        h->tenants[index] = h->tenants[index - 1];
+    h->tenants[index] = *t;
+    h->floats = RFNN_MAX(h->floats, t->at + t->floats);
+    return true;
+}
+
+/* `tenants` has room for three lists of them. Those that stay shortest are the last to spill. */
+static void house_all(const rfnn_row_job *job, tenant *tenants, size_t count, int slots,
+                      rfnn_seating *s) {
+    const size_t room = job->limits.shared_floats / slots, staged = s->code.staged_halves / 2;
+    house tile = {.tenants = tenants + count}, tape = {.tenants = tenants + 2 * count};
+    for (tenant *t = tenants; t < tenants + count; t++) {
+        rfnn_seat *seat = &s->seats[t->first];
+        seat->spilt = !move_in(&tile, t, room > staged ? room - staged : 0);
+        if (seat->spilt)
+            move_in(&tape, t, SIZE_MAX);
+        seat->at = t->at;
+    }
+    s->code.slots = slots;
+    s->code.tile_floats = tile.floats;
+    s->code.spill_floats = tape.floats;
+}
+
+static size_t list_tenants(const rfnn_row_job *job, rfnn_seating *s, tenant *tenants) {
+    const int *matrix = job->limits.matrix;
+    size_t count = 0;
+    for (rfnn_value v = 1; v < job->graph->node_count; v++) {
+        const rfnn_node *node = &job->graph->nodes[v];
+        const rfnn_seat *seat = &s->seats[v];
+        if (seat->form == RFNN_FORM_HOUSED)
+            tenants[count++] = (tenant){v, seat->last_use, 0,
+                                        rfnn_round_up(node->width, seat->halved ? matrix[0] : 1)};
+        if (seat->halved)
+            s->code.staged_halves =
+                RFNN_MAX(s->code.staged_halves,
+                         rfnn_round_up(rfnn_width(job->graph, node->inputs[0]), matrix[2]));
+    }
+    qsort(tenants, count, sizeof *tenants, by_stay);
+    return count;
+}
+
+/* Enough for the widest value that the row works on. */
+static int count_lanes(const rfnn_row_job *job, const rfnn_seating *s) {
+    int widest = 0, lanes = 1;
+    for (rfnn_value v = 1; v < job->graph->node_count; v++) {
+        const rfnn_node *node = &job->graph->nodes[v];
+        if (rfnn_row_job_runs(job, v) && !is_narrow(job->graph, node, s->narrow))
+            widest =
+                RFNN_MAX(widest, RFNN_MAX(node->width, rfnn_width(job->graph, node->inputs[0])));
+    }
+    const int share = job->stage == RFNN_STAGE_POINTS ? ELEMENTS_PER_LANE : 1;
+    while (lanes * s->code.slots < job->limits.threads &&
+           (lanes * share < widest || s->code.staged_halves))
+        lanes *= 2;
+    return lanes;
+}
+
+bool rfnn_seating_make(const rfnn_row_job *job, int most_slots, rfnn_arena *arena,
+                       rfnn_seating *s) {
+    const int nodes = job->graph->node_count;
+    *s = (rfnn_seating){RFNN_NEW(arena, rfnn_seat, nodes),
+                        .narrow = is_small(job) ? RFNN_MAX_WIDTH : job->limits.narrow};
+    use *uses = RFNN_NEW(arena, use, nodes);
+    tenant *tenants = RFNN_NEW(arena, tenant, 3 * (size_t)nodes);
+    if (!s->seats || !uses || !tenants)
+        return false;
+    choose_forms(job, uses, s);
+    const size_t count = list_tenants(job, s, tenants);
+    const int columns = s->code.staged_halves ? job->limits.matrix[1] : 1;
+    const int most = RFNN_MAX(most_slots, columns);
+    const int fewest = RFNN_MAX(RFNN_MIN(most, FEWEST_SLOTS), columns);
+    bool fits = false;
+    for (int slots = most; !fits && slots >= fewest; slots /= 2) {
+        house_all(job, tenants, count, slots, s);
+        fits = !s->code.spill_floats;
+    }
+    if (!fits)
+        house_all(job, tenants, count, RFNN_MAX(RFNN_MIN(most, SPILLING_SLOTS), columns), s);
+    s->code.lanes = count_lanes(job, s);
+    return true;
+}

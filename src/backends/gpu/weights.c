@@ -1,0 +1,112 @@
+#include "backends/gpu/weights.h"
+
+#include <string.h>
+
+enum { ALIGNMENT = 8 }; /* floats: enough for vectors and for cooperative matrices */
+
+rfnn_weight_table rfnn_weight_table_new(const rfnn_graph *graph, bool joined, rfnn_arena *arena) {
+    size_t *ends = RFNN_NEW(arena, size_t, graph->tensor_count);
+    return (rfnn_weight_table){graph, arena,
+                               joined ? rfnn_round_up(graph->weight_count, ALIGNMENT) : 0,
+                               .tensor_ends = ends, .failed = !ends};
+}
+
+/* Zeros, or NULL. `*at` is their place. */
+static float *reserve(rfnn_weight_table *table, size_t count, size_t alignment, size_t *at) {
+    const size_t first = rfnn_round_up(table->constant_count, alignment);
+    *at = table->first_constant + first;
+    if (!table->failed && first + count > table->constant_capacity) {
+        table->constant_capacity = first + count + table->constant_count;
+        float *larger = RFNN_NEW(table->arena, float, table->constant_capacity);
+        if (larger && table->constant_count)
+            memcpy(larger, table->constants, sizeof(float) * table->constant_count);
+        table->constants = larger;
+        table->failed = !larger;
+    }
+    if (table->failed)
+        return NULL;
+    table->constant_count = first + count;
+    return table->constants + first;
+}
+
+size_t rfnn_weight_table_tensor(rfnn_weight_table *table, rfnn_tensor_id id) {
+    const rfnn_tensor *tensor = &table->graph->tensors[id];
+    const size_t count = (size_t)tensor->rows * tensor->columns;
+    if (tensor->name || table->failed)
+        return tensor->offset;
+    if (!table->tensor_ends[id]) {
+        size_t at;
+        float *values = reserve(table, count, 1, &at);
+        if (values)
+            memcpy(values, tensor->data, sizeof(float) * count);
+        table->tensor_ends[id] = at + count;
+    }
+    return table->tensor_ends[id] - count;
+}
+
+size_t rfnn_weight_table_integers(rfnn_weight_table *table, const int *values, size_t count) {
+    size_t at;
+    float *floats = reserve(table, count, 1, &at);
+    for (size_t i = 0; floats && i < count; i++)
+        floats[i] = (float)values[i];
+    return at;
+}
+
+size_t rfnn_weight_table_words(rfnn_weight_table *table, const void *words, size_t count) {
+    size_t at;
+    float *floats = reserve(table, count, 1, &at);
+    if (floats && count)
+        memcpy(floats, words, sizeof(float) * count);
+    return at;
+}
+
+rfnn_panel rfnn_panel_of(const rfnn_graph *graph, const rfnn_node *node) {
+    const rfnn_tensor *tensor = &graph->tensors[node->matrix.tensor];
+    const bool is_filter = node->op == RFNN_OP_CONVOLVE, back = node->matrix.transposed;
+    const uint32_t taps = is_filter ? node->group * node->group * node->group : 1;
+    const uint32_t counts[] = {tensor->rows,
+                               is_filter ? tensor->columns / taps : (uint32_t)node->matrix.columns};
+    const uint32_t steps[] = {tensor->columns, taps};
+    return (rfnn_panel){is_filter ? 0 : node->matrix.first_column,
+                        steps[back],
+                        steps[!back],
+                        taps,
+                        counts[back],
+                        .inputs = counts[!back]};
+}
+
+static rfnn_panel place(rfnn_weight_table *table, const rfnn_node *node, rfnn_panel panel) {
+    panel.source += (uint32_t)rfnn_weight_table_tensor(table, node->matrix.tensor);
+    for (size_t p = 0; p < table->panel_count; p++) {
+        panel.at = table->panels[p].at;
+        if (memcmp(&panel, &table->panels[p], sizeof panel) == 0)
+            return panel;
+    }
+    size_t at;
+    reserve(table, (size_t)panel.words + RFNN_PANEL_SLACK, ALIGNMENT, &at);
+    panel.at = (uint32_t)at;
+    rfnn_panel *panels = rfnn_arena_grow(table->arena, table->panels, table->panel_count,
+                                         &table->panel_capacity, sizeof panel);
+    table->failed |= !panels;
+    if (panels) {
+        table->panels = panels;
+        panels[table->panel_count++] = panel;
+    }
+    return panel;
+}
+
+rfnn_panel rfnn_weight_table_panel(rfnn_weight_table *table, const rfnn_node *node) {
+    rfnn_panel panel = rfnn_panel_of(table->graph, node);
+    panel.pitch = (uint32_t)rfnn_round_up(panel.outputs, 4);
+    panel.words = panel.taps * panel.inputs * panel.pitch;
+    return place(table, node, panel);
+}
+
+rfnn_panel rfnn_weight_table_halves(rfnn_weight_table *table, const rfnn_node *node, int rows,
+                                    int depth) {
+    rfnn_panel panel = rfnn_panel_of(table->graph, node);
+    panel.halves = true;
+    panel.pitch = (uint32_t)rfnn_round_up(panel.inputs, depth);
+    panel.words = (uint32_t)rfnn_round_up(panel.outputs, rows) * panel.pitch / 2;
+    return place(table, node, panel);
+}

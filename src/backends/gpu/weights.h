@@ -1,0 +1,49 @@
+/* The numbers that generated code reads: first the parameters, flat and row-major, and then
+ * whatever the code asks for while it is written. */
+#ifndef RFNN_BACKENDS_GPU_WEIGHTS_H
+#define RFNN_BACKENDS_GPU_WEIGHTS_H
+
+#include "graph/graph.h"
+
+/* A matrix or a filter as a product reads it. The device makes it from the row-major tensor, where
+ * element (tap, output, input) is at source + tap + output * out_step + input * in_step. The kernel
+ * `pack` reads a list of these. */
+typedef struct rfnn_panel {
+    uint32_t source, out_step, in_step;
+    uint32_t taps, outputs, inputs;
+    /* Floats lie [taps][inputs][pitch], halves [rows][pitch]. The padding is zero. */
+    uint32_t at, words, pitch, halves;
+} rfnn_panel;
+
+typedef struct rfnn_weight_table {
+    const rfnn_graph *graph; /* any graph with the tensors in question */
+    rfnn_arena *arena;
+    size_t first_constant; /* the place of constants[0] */
+    float *constants;
+    size_t constant_count, constant_capacity;
+    size_t *tensor_ends; /* [tensor_count]: just past a constant tensor's place, or 0 */
+    rfnn_panel *panels;
+    size_t panel_count, panel_capacity;
+    bool failed; /* memory ran out; places are then meaningless */
+} rfnn_weight_table;
+
+/* If `joined`, the constants follow the parameters in one array. Otherwise both count from 0. */
+rfnn_weight_table rfnn_weight_table_new(const rfnn_graph *graph, bool joined, rfnn_arena *arena);
+
+/* Each returns a place, in floats. */
+size_t rfnn_weight_table_tensor(rfnn_weight_table *table, rfnn_tensor_id tensor);
+size_t rfnn_weight_table_integers(rfnn_weight_table *table, const int *values, size_t count);
+size_t rfnn_weight_table_words(rfnn_weight_table *table, const void *words,
+                               size_t count); /* as bits */
+
+/* How a LINEAR or CONVOLVE node reads its tensor; the panel has no place yet. */
+rfnn_panel rfnn_panel_of(const rfnn_graph *graph, const rfnn_node *node);
+
+/* The node's panel, of floats, or of halves padded to whole blocks of `rows` by `depth`. A panel of
+ * floats may be read up to RFNN_PANEL_SLACK beyond its end. */
+#define RFNN_PANEL_SLACK 16
+rfnn_panel rfnn_weight_table_panel(rfnn_weight_table *table, const rfnn_node *node);
+rfnn_panel rfnn_weight_table_halves(rfnn_weight_table *table, const rfnn_node *node, int rows,
+                                    int depth);
+
+#endif

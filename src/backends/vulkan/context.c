@@ -1,0 +1,253 @@
+/* Finds the loader, and adopts a renderer's device or makes one. */
+#include "backends/vulkan/device.h"
+
+#include "base/library.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_DEVICES = 32, MOST_FAMILIES = 32 };
+
+#define NO_DRIVER "install your GPU's Vulkan driver, or choose the back end cpu"
+
+static bool find_loader(const rfnn_vulkan_options *options, rfnn_vk_device *d, rfnn_error *error) {
+    static const char *const names[] = {"libvulkan.so.1", "libvulkan.1.dylib", NULL};
+    d->vk.GetInstanceProcAddr = options->get_instance_proc_addr;
+    void *loader = d->vk.GetInstanceProcAddr ? NULL : rfnn_library_open(names, &d->arena);
+    if (loader)
+        d->vk.GetInstanceProcAddr =
+            (PFN_vkGetInstanceProcAddr)rfnn_library_function(loader, "vkGetInstanceProcAddr");
+    return d->vk.GetInstanceProcAddr ||
+           RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED, "the Vulkan loader, %s, is missing; " NO_DRIVER,
+                     names[0]);
+}
+
+#define LOAD(name)                                                                                 \
+    d->vk.name = (PFN_vk##name)load(owner, "vk" #name);                                            \
+    lacking = d->vk.name ? lacking : "vk" #name;
+
+static bool is_whole(const char *lacking, rfnn_error *error) {
+    return !lacking || RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
+                                 "the Vulkan driver lacks %s; rfnn needs Vulkan 1.2", lacking);
+}
+
+static bool load_instance_calls(rfnn_vk_device *d, rfnn_error *error) {
+    const PFN_vkGetInstanceProcAddr load = d->vk.GetInstanceProcAddr;
+    VkInstance owner = d->info.context.instance;
+    const char *lacking = NULL;
+    RFNN_VK_INSTANCE_CALLS(LOAD)
+    return is_whole(lacking, error);
+}
+
+static bool load_device_calls(rfnn_vk_device *d, rfnn_error *error) {
+    const PFN_vkGetDeviceProcAddr load = d->vk.GetDeviceProcAddr;
+    VkDevice owner = d->handle = d->info.context.device;
+    const char *lacking = NULL;
+    RFNN_VK_DEVICE_CALLS(LOAD)
+    return is_whole(lacking, error);
+}
+
+static void destroy_own(void *device) {
+    const rfnn_vk_device *d = device;
+    if (d->handle && d->vk.DestroyDevice)
+        d->vk.DestroyDevice(d->handle, NULL);
+    if (d->info.context.instance && d->vk.DestroyInstance)
+        d->vk.DestroyInstance(d->info.context.instance, NULL);
+}
+
+static bool make_instance(rfnn_vk_device *d, rfnn_error *error) {
+    const VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                           .pEngineName = "rfnn", .apiVersion = VK_API_VERSION_1_3};
+    const VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                       .pApplicationInfo = &application};
+    const PFN_vkCreateInstance create =
+        (PFN_vkCreateInstance)d->vk.GetInstanceProcAddr(NULL, "vkCreateInstance");
+    VkInstance instance;
+    const VkResult result = create ? create(&info, NULL, &instance) : VK_ERROR_INCOMPATIBLE_DRIVER;
+    if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
+        return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED, "there is no Vulkan driver; " NO_DRIVER);
+    if (!rfnn_vk_check(d, result, "start", error))
+        return false;
+    d->info.context.instance = instance;
+    return load_instance_calls(d, error);
+}
+
+static int family_for_compute(const rfnn_vk_device *d, VkPhysicalDevice device) {
+    VkQueueFamilyProperties families[MOST_FAMILIES];
+    uint32_t count = MOST_FAMILIES;
+    d->vk.GetPhysicalDeviceQueueFamilyProperties(device, &count, families);
+    for (uint32_t f = 0; f < count; f++)
+        if (families[f].queueFlags & VK_QUEUE_COMPUTE_BIT)
+            return (int)f;
+    return -1;
+}
+
+static bool holds_text(const char *name, const char *part) {
+    for (size_t matched = 0; *name; name++) {
+        for (matched = 0; part[matched] && tolower((unsigned char)name[matched]) ==
+                                               tolower((unsigned char)part[matched]);)
+            matched++;
+        if (!part[matched])
+            return true;
+    }
+    return false;
+}
+
+/* 0 if it will not do. */
+static int rank_of(const VkPhysicalDeviceProperties *properties, bool only_fast) {
+    const VkPhysicalDeviceType type = properties->deviceType;
+    if (properties->apiVersion < VK_API_VERSION_1_2)
+        return 0;
+    if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)
+        return 3;
+    return only_fast ? 0 : type == VK_PHYSICAL_DEVICE_TYPE_CPU ? 1 : 2;
+}
+
+static bool choose_device(const rfnn_vulkan_options *options, bool only_fast, rfnn_vk_device *d,
+                          rfnn_error *error) {
+    const char *name =
+        options->name || options->uuid ? options->name : getenv("RFNN_VULKAN_DEVICE");
+    VkPhysicalDevice devices[MOST_DEVICES];
+    uint32_t count = MOST_DEVICES;
+    if (d->vk.EnumeratePhysicalDevices(d->info.context.instance, &count, devices) < 0 || !count)
+        return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED, "Vulkan finds no device; " NO_DRIVER);
+    char found[512] = "";
+    int best = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        VkPhysicalDeviceIDProperties id = {.sType =
+                                               VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
+        VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                           .pNext = &id};
+        d->vk.GetPhysicalDeviceProperties2(devices[i], &all);
+        const size_t used = strlen(found);
+        snprintf(found + used, sizeof found - used, "%s%.100s with Vulkan 1.%u", i ? "; " : "",
+                 all.properties.deviceName, VK_API_VERSION_MINOR(all.properties.apiVersion));
+        const int rank = rank_of(&all.properties, only_fast);
+        const int family = family_for_compute(d, devices[i]);
+        if (rank > best && family >= 0 && (!name || holds_text(all.properties.deviceName, name)) &&
+            (!options->uuid || memcmp(options->uuid, id.deviceUUID, VK_UUID_SIZE) == 0)) {
+            best = rank;
+            d->info.context.physical_device = devices[i];
+            d->info.context.queue_family = family;
+            d->properties = all.properties;
+        }
+    }
+    return best ||
+           RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED, "no device has Vulkan 1.2%s%s%s; there is: %s",
+                     options->uuid ? " and that UUID" : "", name ? " and a name with " : "",
+                     name ? name : "", found);
+}
+
+bool rfnn_vk_has_extension(const rfnn_vk_device *d, const char *name) {
+    rfnn_arena scratch = {.allocator = d->arena.allocator};
+    VkPhysicalDevice device = d->info.context.physical_device;
+    uint32_t count = 0;
+    d->vk.EnumerateDeviceExtensionProperties(device, NULL, &count, NULL);
+    VkExtensionProperties *extensions = RFNN_NEW(&scratch, VkExtensionProperties, count);
+    bool found = false;
+    if (extensions &&
+        d->vk.EnumerateDeviceExtensionProperties(device, NULL, &count, extensions) >= 0)
+        for (uint32_t e = 0; e < count; e++)
+            found = found || strcmp(extensions[e].extensionName, name) == 0;
+    rfnn_arena_release(&scratch);
+    return found;
+}
+
+/* The optional features, linked for VkDeviceCreateInfo. */
+typedef struct wishes {
+    const char *extensions[3];
+    uint32_t extension_count;
+    void *chain;
+    VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomics;
+#ifdef VK_KHR_cooperative_matrix
+    VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices;
+    VkPhysicalDevice16BitStorageFeatures storage;
+    VkPhysicalDeviceShaderFloat16Int8Features halves;
+    VkPhysicalDeviceVulkanMemoryModelFeatures model;
+    VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
+#endif
+} wishes;
+
+/* Fills in what the device has of a structure of features, and asks for all of that. */
+static void wish_for(const rfnn_vk_device *d, wishes *w, void *features, VkStructureType type) {
+    const VkBaseOutStructure alone = {type, NULL}, linked = {type, w->chain};
+    VkPhysicalDeviceFeatures2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
+                                     .pNext = features};
+    memcpy(features, &alone, sizeof alone);
+    d->vk.GetPhysicalDeviceFeatures2(d->info.context.physical_device, &all);
+    memcpy(features, &linked, sizeof linked);
+    w->chain = features;
+}
+
+static bool wish_extension(const rfnn_vk_device *d, wishes *w, const char *name) {
+    const bool there = rfnn_vk_has_extension(d, name);
+    if (there)
+        w->extensions[w->extension_count++] = name;
+    return there;
+}
+
+static rfnn_vulkan_features make_wishes(const rfnn_vk_device *d, wishes *w) {
+    rfnn_vulkan_features enabled = {
+        .memory_fd = wish_extension(d, w, VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME)};
+    if (wish_extension(d, w, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME))
+        wish_for(d, w, &w->atomics,
+                 VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT);
+    enabled.float_atomics = w->atomics.shaderBufferFloat32AtomicAdd;
+#ifdef VK_KHR_cooperative_matrix
+    if (d->properties.apiVersion < VK_API_VERSION_1_3 ||
+        !wish_extension(d, w, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME))
+        return enabled;
+    wish_for(d, w, &w->matrices, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR);
+    wish_for(d, w, &w->storage, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES);
+    wish_for(d, w, &w->halves, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES);
+    wish_for(d, w, &w->model, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES);
+    wish_for(d, w, &w->subgroups, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
+    w->matrices.cooperativeMatrixRobustBufferAccess = VK_FALSE;
+    enabled.cooperative_matrices =
+        w->matrices.cooperativeMatrix && w->storage.storageBuffer16BitAccess &&
+        w->halves.shaderFloat16 && w->model.vulkanMemoryModel &&
+        w->model.vulkanMemoryModelDeviceScope && w->subgroups.computeFullSubgroups;
+#endif
+    return enabled;
+}
+
+static bool make_device(rfnn_vk_device *d, rfnn_error *error) {
+    rfnn_vulkan_context *context = &d->info.context;
+    wishes w = {0};
+    context->enabled = make_wishes(d, &w);
+    const VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                           .queueFamilyIndex = context->queue_family,
+                                           .queueCount = 1, .pQueuePriorities = (float[]){1}};
+    const VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                     w.chain,
+                                     .queueCreateInfoCount = 1,
+                                     .pQueueCreateInfos = &queue,
+                                     .enabledExtensionCount = w.extension_count,
+                                     .ppEnabledExtensionNames = w.extensions};
+    if (!rfnn_vk_check(d,
+                       d->vk.CreateDevice(context->physical_device, &info, NULL, &context->device),
+                       "start", error) ||
+        !load_device_calls(d, error))
+        return false;
+    d->vk.GetDeviceQueue(d->handle, context->queue_family, 0, &context->queue);
+    return true;
+}
+
+bool rfnn_vk_find_context(const rfnn_vulkan_options *options, bool only_fast, rfnn_vk_device *d,
+                          rfnn_error *error) {
+    const rfnn_vulkan_context *given = &options->context;
+    if (given->device && !(given->instance && given->physical_device && given->queue))
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "a renderer's device needs its instance, physical device and queue too");
+    if (!find_loader(options, d, error))
+        return false;
+    if (given->device) {
+        d->info.context = *given;
+        return load_instance_calls(d, error) && load_device_calls(d, error);
+    }
+    return (rfnn_arena_defer(&d->arena, destroy_own, d) || RFNN_FAIL_MEMORY(error)) &&
+           make_instance(d, error) && choose_device(options, only_fast, d, error) &&
+           make_device(d, error);
+}

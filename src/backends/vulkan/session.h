@@ -1,0 +1,93 @@
+/* A plan on a Vulkan device, and one caller's memory for running it. */
+#ifndef RFNN_BACKENDS_VULKAN_SESSION_H
+#define RFNN_BACKENDS_VULKAN_SESSION_H
+
+#include "backends/vulkan/stream.h"
+
+/* Adjacent parameters that are all matrices, or of which none is. */
+typedef struct rfnn_vk_run_of_weights {
+    size_t first, count;
+    bool decays;
+} rfnn_vk_run_of_weights;
+
+typedef struct rfnn_vk_program {
+    rfnn_vk_device *device;
+    rfnn_gpu_plan plan;          /* without its sources and its table of weights */
+    rfnn_vk_pipeline *pipelines; /* one for each source */
+    rfnn_vulkan_resource *weights;
+    size_t weight_count;
+    rfnn_vk_run_of_weights *runs;
+    size_t run_count;
+    rfnn_program_info info;
+} rfnn_vk_program;
+
+#define RFNN_VK_MOST_AXIS 4096 /* voxels along a lattice */
+#define RFNN_VK_PLANES 6
+
+typedef struct rfnn_vk_session {
+    const rfnn_vk_program *program;
+    rfnn_vulkan_resource *buffers[RFNN_GPU_BUFFERS];
+    /* In the store: a lattice's coordinates and planes; the number of a chunk's voxels that are in
+     * view, and then their indices. */
+    size_t axes_at, count_at;
+    float axes[3 * RFNN_VK_MOST_AXIS + 4 * RFNN_VK_PLANES];
+    rfnn_vulkan_resource *moments[2]; /* of Adam; its state leads the first */
+} rfnn_vk_session;
+
+static inline rfnn_vk_session *rfnn_vk_session_of(rfnn_session *session) {
+    return (rfnn_vk_session *)session;
+}
+
+/* A run, whose per-point ports may also lie on the device. */
+typedef struct rfnn_vk_job {
+    rfnn_work work;
+    rfnn_vk_floats inputs[RFNN_MAX_PORTS], outputs[RFNN_MAX_PORTS];
+    rfnn_results kept; /* outputs that are only left in the store */
+    /* If set, [RFNN_VK_PLANES][4]: only the lattice's points on the positive side of all are run.
+     */
+    const float *planes;
+    /* If set, it is called when a chunk's outputs are in the store. */
+    void (*after_chunk)(const struct rfnn_vk_job *job, rfnn_vk_stream *stream,
+                        rfnn_gpu_chunk chunk);
+    const void *context;
+} rfnn_vk_job;
+
+/* program.c, as rfnn_backend's. */
+bool rfnn_vk_program_compile(const rfnn_graph *graph, const rfnn_processor *processor,
+                             rfnn_arena *arena, rfnn_program **program, rfnn_error *error);
+bool rfnn_vk_set_weights(rfnn_program *program, const float *weights, const rfnn_threads *threads,
+                         rfnn_error *error);
+bool rfnn_vk_get_weights(const rfnn_program *program, float *weights, rfnn_error *error);
+bool rfnn_vk_get_packed(const rfnn_program *program, void *packed, rfnn_error *error);
+bool rfnn_vk_set_packed(rfnn_program *program, const void *packed, rfnn_error *error);
+
+/* Issues a command of the plan; `buffers` is [RFNN_GPU_BUFFERS]. */
+void rfnn_vk_command(const rfnn_vk_program *program, rfnn_vulkan_resource *const *buffers,
+                     const rfnn_gpu_command *command, rfnn_gpu_chunk chunk, rfnn_vk_stream *stream);
+void rfnn_vk_pack(const rfnn_vk_program *program, rfnn_vk_stream *stream);
+
+/* session.c */
+bool rfnn_vk_session_open(const rfnn_program *program, size_t max_beams,
+                          const rfnn_threads *threads, rfnn_arena *arena, rfnn_session **session,
+                          rfnn_error *error);
+void rfnn_vk_issue(rfnn_vk_session *session, const rfnn_vk_job *job, rfnn_vk_stream *stream);
+
+/* Lists the lattice's voxels that lie within the planes. `positions` may lack its buffer. */
+void rfnn_vk_list_visible(rfnn_vk_session *session, const rfnn_lattice *lattice,
+                          const float *planes, rfnn_vk_floats list, rfnn_vk_floats positions,
+                          rfnn_vk_stream *stream);
+
+/* descent.c */
+typedef struct rfnn_vk_steps {
+    const rfnn_vk_job *batch; /* the first, or NULL to use the session's gradient as it is */
+    size_t count;
+    rfnn_descent descent;
+    bool halts;          /* at the first update that is refused */
+    rfnn_vk_floats sums; /* if it has a buffer, the loss's components are added there */
+} rfnn_vk_steps;
+
+bool rfnn_vk_prepare_descent(rfnn_session *session, rfnn_arena *arena, rfnn_error *error);
+void rfnn_vk_descend(rfnn_vk_session *session, const rfnn_vk_steps *steps, rfnn_vk_stream *stream);
+bool rfnn_vk_take_descended(rfnn_session *session, rfnn_descended *descended, rfnn_error *error);
+
+#endif

@@ -1,0 +1,275 @@
+#include "backends/vulkan/stream.h"
+
+#include <string.h>
+
+enum {
+    MOST_DISPATCHES = 2048, /* in a submission, so that no watchdog takes it for a hang */
+    MOST_UPDATE_FLOATS = 65536 / sizeof(float)
+};
+
+#define OUR_STAGES (VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT)
+#define ALL_STAGES VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
+#define ANY_ACCESS (VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT)
+
+static void barrier(rfnn_vk_stream *s, VkPipelineStageFlags before, VkPipelineStageFlags after) {
+    const VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL,
+                                    VK_ACCESS_MEMORY_WRITE_BIT, ANY_ACCESS};
+    if (!s->result)
+        s->device->vk.CmdPipelineBarrier(s->commands, before, after, 0, 1, &memory, 0, NULL, 0,
+                                         NULL);
+    s->last = RFNN_VK_ORDERED;
+}
+
+static void start(rfnn_vk_stream *s) {
+    const rfnn_vk_device *d = s->device;
+    const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                           .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+    if (s->own && !s->result)
+        s->result = d->vk.ResetCommandPool(d->handle, d->command_pool, 0);
+    if (s->own && !s->result)
+        s->result = d->vk.BeginCommandBuffer(s->commands, &info);
+    s->staged_bytes = s->dispatches = s->arrival_count = 0;
+    barrier(s, ALL_STAGES, OUR_STAGES);
+}
+
+static void arrive(const rfnn_vk_arrival *a, const char *staged) {
+    const size_t bytes = sizeof(float) * a->width;
+    if (!a->voxels)
+        memcpy(a->host, staged, a->rows * bytes);
+    for (size_t row = 0; a->voxels && row < a->rows; row++)
+        memcpy((char *)a->host + rfnn_lattice_row(a->lattice, a->voxels + 3 * row) * bytes,
+               staged + row * bytes, bytes);
+}
+
+static VkResult submit(const rfnn_vk_stream *s) {
+    const rfnn_vk_device *d = s->device;
+    const VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
+                               .pCommandBuffers = &s->commands};
+    VkResult result = d->vk.EndCommandBuffer(s->commands);
+    result = result ? result : d->vk.ResetFences(d->handle, 1, &d->fence);
+    result = result ? result : d->vk.QueueSubmit(d->info.context.queue, 1, &info, d->fence);
+    if (result)
+        return result;
+    /* If waiting fails the commands may still run, so the device is as good as lost. */
+    return d->vk.WaitForFences(d->handle, 1, &d->fence, VK_TRUE, UINT64_MAX) ? VK_ERROR_DEVICE_LOST
+                                                                             : VK_SUCCESS;
+}
+
+static void finish(rfnn_vk_stream *s) {
+    barrier(s, OUR_STAGES, ALL_STAGES | VK_PIPELINE_STAGE_HOST_BIT);
+    if (s->own && !s->result)
+        s->result = submit(s);
+    for (size_t i = 0; !s->result && i < s->arrival_count; i++)
+        arrive(&s->arrivals[i], (char *)s->device->staging->mapped + s->arrivals[i].staged_at);
+}
+
+static void flush(rfnn_vk_stream *s) {
+    finish(s);
+    start(s);
+}
+
+bool rfnn_vk_begin(rfnn_vk_device *d, VkCommandBuffer commands, rfnn_vk_stream *s,
+                   rfnn_error *error) {
+    if (atomic_load(&d->lost))
+        return rfnn_vk_check(d, VK_ERROR_DEVICE_LOST, "run", error);
+    if (!commands)
+        pthread_mutex_lock(&d->lock);
+    s->device = d;
+    s->own = !commands;
+    s->commands = commands ? commands : d->commands;
+    s->result = s->own && atomic_load(&d->lost) ? VK_ERROR_DEVICE_LOST : VK_SUCCESS;
+    start(s);
+    return true;
+}
+
+bool rfnn_vk_end(rfnn_vk_stream *s, rfnn_error *error) {
+    finish(s);
+    if (s->result == VK_ERROR_DEVICE_LOST)
+        atomic_store(&s->device->lost, true);
+    if (s->own)
+        pthread_mutex_unlock(&s->device->lock);
+    return rfnn_vk_check(s->device, s->result, "run", error);
+}
+
+/* Whether to record a command of this kind, which is then ordered. */
+static bool admit(rfnn_vk_stream *s, unsigned kind) {
+    if (s->last != RFNN_VK_ORDERED && (s->last != kind || kind == RFNN_VK_WORKING))
+        barrier(s, OUR_STAGES, OUR_STAGES);
+    s->last = kind;
+    return !s->result;
+}
+
+static VkDeviceSize offset_of(rfnn_vk_floats floats) {
+    return floats.buffer->offset + sizeof(float) * floats.at;
+}
+
+static void copy(const rfnn_vk_stream *s, rfnn_vk_floats from, size_t count, rfnn_vk_floats to) {
+    const VkBufferCopy region = {offset_of(from), offset_of(to), sizeof(float) * count};
+    s->device->vk.CmdCopyBuffer(s->commands, from.buffer->buffer, to.buffer->buffer, 1, &region);
+}
+
+/* Takes room in the staging buffer for as many of the rows as fit, and at least one. */
+static rfnn_vk_floats stage(rfnn_vk_stream *s, size_t *rows, size_t width) {
+    const size_t bytes = sizeof(float) * width;
+    if (s->staged_bytes + bytes > RFNN_VK_STAGING_BYTES ||
+        s->arrival_count == RFNN_VK_MOST_ARRIVALS)
+        flush(s);
+    const rfnn_vk_floats room = {s->device->staging, s->staged_bytes / sizeof(float)};
+    *rows = RFNN_MIN(*rows, (RFNN_VK_STAGING_BYTES - s->staged_bytes) / bytes);
+    s->staged_bytes += *rows * bytes;
+    return room;
+}
+
+void rfnn_vk_upload(rfnn_vk_stream *s, const void *floats, size_t count, rfnn_vk_floats to) {
+    for (const char *next = floats; count && !s->result;) {
+        size_t piece = s->own ? count : RFNN_MIN(count, MOST_UPDATE_FLOATS);
+        const rfnn_vk_floats room = s->own ? stage(s, &piece, 1) : to;
+        if (!admit(s, RFNN_VK_COMING_IN))
+            return;
+        if (s->own) {
+            memcpy((float *)room.buffer->mapped + room.at, next, sizeof(float) * piece);
+            copy(s, room, piece, to);
+        } else {
+            s->device->vk.CmdUpdateBuffer(s->commands, to.buffer->buffer, offset_of(to),
+                                          sizeof(float) * piece, next);
+        }
+        next += sizeof(float) * piece;
+        to.at += piece;
+        count -= piece;
+    }
+}
+
+void rfnn_vk_download(rfnn_vk_stream *s, rfnn_vk_floats from, rfnn_vk_arrival rest) {
+    while (rest.rows && !s->result) {
+        rfnn_vk_arrival piece = rest;
+        const rfnn_vk_floats room = stage(s, &piece.rows, piece.width);
+        const size_t count = piece.rows * piece.width;
+        if (!admit(s, RFNN_VK_GOING_OUT))
+            return;
+        copy(s, from, count, room);
+        piece.staged_at = sizeof(float) * room.at;
+        s->arrivals[s->arrival_count++] = piece;
+        from.at += count;
+        rest.rows -= piece.rows;
+        if (rest.voxels)
+            rest.voxels += 3 * piece.rows;
+        else
+            rest.host = (char *)rest.host + sizeof(float) * count;
+    }
+}
+
+void rfnn_vk_clear(rfnn_vk_stream *s, rfnn_vk_floats to, size_t count) {
+    if (count && admit(s, RFNN_VK_WORKING))
+        s->device->vk.CmdFillBuffer(s->commands, to.buffer->buffer, offset_of(to),
+                                    sizeof(float) * count, 0);
+}
+
+void rfnn_vk_copy(rfnn_vk_stream *s, rfnn_vk_floats from, size_t count, rfnn_vk_floats to,
+                  bool after_barrier) {
+    if (after_barrier ? admit(s, RFNN_VK_WORKING) : !s->result)
+        copy(s, from, count, to);
+    s->last = RFNN_VK_WORKING;
+}
+
+void rfnn_vk_dispatch(rfnn_vk_stream *s, const rfnn_vk_launch *launch) {
+    const rfnn_vk_device *d = s->device;
+    if (s->own && ++s->dispatches > MOST_DISPATCHES)
+        flush(s);
+    if (!admit(s, RFNN_VK_WORKING))
+        return;
+    VkDescriptorSet sets[RFNN_VK_SETS];
+    for (int i = 0; i < RFNN_VK_SETS; i++)
+        sets[i] = (launch->sets[i] ? launch->sets[i] : d->spare)->set;
+    VkPipelineLayout layout = launch->pipeline->layout;
+    d->vk.CmdBindPipeline(s->commands, VK_PIPELINE_BIND_POINT_COMPUTE, launch->pipeline->handle);
+    d->vk.CmdBindDescriptorSets(s->commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0,
+                                RFNN_VK_SETS, sets, 0, NULL);
+    d->vk.CmdPushConstants(s->commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                           sizeof launch->arguments, launch->arguments);
+    d->vk.CmdDispatch(s->commands, launch->groups[0], launch->groups[1], launch->groups[2]);
+}
+
+uint32_t rfnn_vk_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* An imported image changes its owner and its layout in separate steps, so that the exporter's half
+ * of the transfer is the same whatever layout we work in. */
+static void hand_over(rfnn_vk_stream *s, const rfnn_vulkan_resource *r, uint32_t from, uint32_t to,
+                      VkImageLayout old_layout, VkImageLayout new_layout) {
+    const VkBufferMemoryBarrier buffer = {VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+                                          NULL,
+                                          VK_ACCESS_MEMORY_WRITE_BIT,
+                                          ANY_ACCESS,
+                                          from,
+                                          to,
+                                          r->buffer,
+                                          0,
+                                          VK_WHOLE_SIZE};
+    const VkImageMemoryBarrier image = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+                                        NULL,
+                                        VK_ACCESS_MEMORY_WRITE_BIT,
+                                        ANY_ACCESS,
+                                        old_layout,
+                                        new_layout,
+                                        from,
+                                        to,
+                                        r->image,
+                                        {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
+    if (!s->result)
+        s->device->vk.CmdPipelineBarrier(s->commands, ALL_STAGES, ALL_STAGES, 0, 0, NULL, !r->image,
+                                         &buffer, r->image != VK_NULL_HANDLE, &image);
+}
+
+void rfnn_vk_take(rfnn_vk_stream *s, const rfnn_vulkan_resource *r, VkImageLayout from) {
+    /* What has no contents needs no transfer. */
+    if (r && r->imported && (!r->image || from != VK_IMAGE_LAYOUT_UNDEFINED))
+        hand_over(s, r, VK_QUEUE_FAMILY_EXTERNAL, s->device->info.context.queue_family, from, from);
+    if (r && r->image && from != VK_IMAGE_LAYOUT_GENERAL)
+        hand_over(s, r, VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, from,
+                  VK_IMAGE_LAYOUT_GENERAL);
+}
+
+void rfnn_vk_return(rfnn_vk_stream *s, const rfnn_vulkan_resource *r, VkImageLayout to) {
+    to = to == VK_IMAGE_LAYOUT_UNDEFINED ? VK_IMAGE_LAYOUT_GENERAL : to;
+    if (r && r->image && to != VK_IMAGE_LAYOUT_GENERAL)
+        hand_over(s, r, VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, VK_IMAGE_LAYOUT_GENERAL,
+                  to);
+    if (r && r->imported)
+        hand_over(s, r, s->device->info.context.queue_family, VK_QUEUE_FAMILY_EXTERNAL, to, to);
+}
+
+static const rfnn_vulkan_resource *unless_repeated(const rfnn_vulkan_resource *const *buffers,
+                                                   size_t index) {
+    for (size_t before = 0; before < index; before++)
+        if (buffers[before] == buffers[index])
+            return NULL;
+    return buffers[index];
+}
+
+void rfnn_vk_take_buffers(rfnn_vk_stream *s, const rfnn_vulkan_resource *const *buffers,
+                          size_t count) {
+    for (size_t i = 0; i < count; i++)
+        rfnn_vk_take(s, unless_repeated(buffers, i), VK_IMAGE_LAYOUT_UNDEFINED);
+}
+
+void rfnn_vk_return_buffers(rfnn_vk_stream *s, const rfnn_vulkan_resource *const *buffers,
+                            size_t count) {
+    for (size_t i = 0; i < count; i++)
+        rfnn_vk_return(s, unless_repeated(buffers, i), VK_IMAGE_LAYOUT_UNDEFINED);
+}
+
+bool rfnn_vk_fetch(const rfnn_vulkan_resource *buffer, void *floats, size_t count, bool then_clear,
+                   rfnn_error *error) {
+    rfnn_vk_stream stream;
+    if (!rfnn_vk_begin(buffer->device, VK_NULL_HANDLE, &stream, error))
+        return false;
+    rfnn_vk_take(&stream, buffer, VK_IMAGE_LAYOUT_UNDEFINED);
+    rfnn_vk_download(&stream, (rfnn_vk_floats){buffer, 0},
+                     (rfnn_vk_arrival){floats, count, .width = 1});
+    rfnn_vk_clear(&stream, (rfnn_vk_floats){buffer, 0}, then_clear ? count : 0);
+    rfnn_vk_return(&stream, buffer, VK_IMAGE_LAYOUT_UNDEFINED);
+    return rfnn_vk_end(&stream, error);
+}

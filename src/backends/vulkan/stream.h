@@ -1,0 +1,77 @@
+/* Commands on their way to a device, each ordered after those before it. They go into a caller's
+ * command buffer, or into the device's own, which is submitted whenever it is full and at the end.
+ * The first failure is kept for the end, and nothing after it is recorded. */
+#ifndef RFNN_BACKENDS_VULKAN_STREAM_H
+#define RFNN_BACKENDS_VULKAN_STREAM_H
+
+#include "backends/vulkan/device.h"
+
+/* Floats in a buffer. */
+typedef struct rfnn_vk_floats {
+    const rfnn_vulkan_resource *buffer;
+    size_t at;
+} rfnn_vk_floats;
+
+/* Rows of `width` floats that go to the host: in order, or to listed voxels of a lattice. */
+typedef struct rfnn_vk_arrival {
+    void *host;
+    size_t rows, width;
+    const int32_t *voxels;
+    const rfnn_lattice *lattice;
+    size_t staged_at; /* in bytes; the stream sets it */
+} rfnn_vk_arrival;
+
+#define RFNN_VK_MOST_ARRIVALS 64
+
+typedef struct rfnn_vk_stream {
+    rfnn_vk_device *device;
+    VkCommandBuffer commands;
+    bool own;
+    VkResult result;
+    enum { RFNN_VK_ORDERED, RFNN_VK_COMING_IN, RFNN_VK_GOING_OUT, RFNN_VK_WORKING } last;
+    size_t staged_bytes, dispatches, arrival_count;
+    rfnn_vk_arrival arrivals[RFNN_VK_MOST_ARRIVALS];
+} rfnn_vk_stream;
+
+/* With VK_NULL_HANDLE it takes the device's own commands, and holds its lock until the end. */
+bool rfnn_vk_begin(rfnn_vk_device *device, VkCommandBuffer commands, rfnn_vk_stream *stream,
+                   rfnn_error *error);
+bool rfnn_vk_end(rfnn_vk_stream *stream, rfnn_error *error);
+
+/* Transfers in one direction that follow each other have no barrier between them, so they must not
+ * overlap. The host's floats are read at once; only the device's own commands can bring any back,
+ * and they are there by the end. */
+void rfnn_vk_upload(rfnn_vk_stream *stream, const void *floats, size_t count, rfnn_vk_floats to);
+void rfnn_vk_download(rfnn_vk_stream *stream, rfnn_vk_floats from, rfnn_vk_arrival arrival);
+
+void rfnn_vk_clear(rfnn_vk_stream *stream, rfnn_vk_floats to, size_t count);
+void rfnn_vk_copy(rfnn_vk_stream *stream, rfnn_vk_floats from, size_t count, rfnn_vk_floats to,
+                  bool after_barrier);
+
+typedef struct rfnn_vk_launch {
+    const rfnn_vk_pipeline *pipeline;
+    const rfnn_vulkan_resource *sets[RFNN_VK_SETS]; /* NULL where the kernel has none */
+    uint32_t groups[3];
+    uint32_t arguments[RFNN_VK_ARGUMENT_BYTES / sizeof(uint32_t)];
+} rfnn_vk_launch;
+
+void rfnn_vk_dispatch(rfnn_vk_stream *stream, const rfnn_vk_launch *launch);
+
+/* A float as a kernel's argument. */
+uint32_t rfnn_vk_bits(float value);
+
+/* Bracket the use of a caller's resource, which may be NULL. Only an image has a layout. */
+void rfnn_vk_take(rfnn_vk_stream *stream, const rfnn_vulkan_resource *resource, VkImageLayout from);
+void rfnn_vk_return(rfnn_vk_stream *stream, const rfnn_vulkan_resource *resource, VkImageLayout to);
+
+/* The same for several buffers, of which any may be NULL or repeat another. */
+void rfnn_vk_take_buffers(rfnn_vk_stream *stream, const rfnn_vulkan_resource *const *buffers,
+                          size_t count);
+void rfnn_vk_return_buffers(rfnn_vk_stream *stream, const rfnn_vulkan_resource *const *buffers,
+                            size_t count);
+
+/* A whole stream that brings back a buffer's first floats. */
+bool rfnn_vk_fetch(const rfnn_vulkan_resource *buffer, void *floats, size_t count, bool then_clear,
+                   rfnn_error *error);
+
+#endif

@@ -1,0 +1,70 @@
+/* The Vulkan back end, for callers whose buffers are the host's. */
+#include "backends/vulkan/session.h"
+
+#include <string.h>
+
+static void close_device(void *device) {
+    rfnn_vulkan_close(device);
+}
+
+static bool find_device(bool only_fast, rfnn_arena *arena, rfnn_device **device,
+                        rfnn_error *error) {
+    if (!rfnn_vk_open(&(rfnn_vulkan_options){.allocator = arena->allocator}, only_fast, device,
+                      error))
+        return false;
+    if (rfnn_arena_defer(arena, close_device, *device))
+        return true;
+    rfnn_vulkan_close(*device);
+    *device = NULL;
+    return RFNN_FAIL_MEMORY(error);
+}
+
+static rfnn_program_info describe(const rfnn_program *program) {
+    return ((const rfnn_vk_program *)program)->info;
+}
+
+static bool run(rfnn_session *session, const rfnn_work *work, rfnn_error *error) {
+    rfnn_vk_session *s = rfnn_vk_session_of(session);
+    rfnn_vk_stream stream;
+    if (!rfnn_vk_begin(s->program->device, VK_NULL_HANDLE, &stream, error))
+        return false;
+    rfnn_vk_issue(s, &(rfnn_vk_job){.work = *work}, &stream);
+    return rfnn_vk_end(&stream, error);
+}
+
+static bool take_gradient(rfnn_session *session, float *gradient, rfnn_error *error) {
+    const rfnn_vk_session *s = rfnn_vk_session_of(session);
+    const size_t count = s->program->plan.floats[RFNN_GPU_GRADIENT];
+    if (!count)
+        memset(gradient, 0, sizeof(float) * s->program->weight_count);
+    return rfnn_vk_fetch(s->buffers[RFNN_GPU_GRADIENT], gradient, count, true, error);
+}
+
+static bool descend(rfnn_session *session, const rfnn_work *batch, size_t steps,
+                    const rfnn_descent *descent, rfnn_error *error) {
+    rfnn_vk_session *s = rfnn_vk_session_of(session);
+    const rfnn_vk_job job = {.work = batch ? *batch : (rfnn_work){0}};
+    rfnn_vk_stream stream;
+    if (!rfnn_vk_begin(s->program->device, VK_NULL_HANDLE, &stream, error))
+        return false;
+    rfnn_vk_descend(s, &(rfnn_vk_steps){batch ? &job : NULL, steps, *descent, .halts = true},
+                    &stream);
+    return rfnn_vk_end(&stream, error);
+}
+
+const rfnn_backend rfnn_vulkan_backend = {
+    .name = "vulkan",
+    .find_device = find_device,
+    .compile = rfnn_vk_program_compile,
+    .describe = describe,
+    .set_weights = rfnn_vk_set_weights,
+    .get_weights = rfnn_vk_get_weights,
+    .get_packed = rfnn_vk_get_packed,
+    .set_packed = rfnn_vk_set_packed,
+    .open = rfnn_vk_session_open,
+    .run = run,
+    .take_gradient = take_gradient,
+    .prepare_descent = rfnn_vk_prepare_descent,
+    .descend = descend,
+    .take_descended = rfnn_vk_take_descended,
+};

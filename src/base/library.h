@@ -1,0 +1,14 @@
+/* Shared libraries that are opened at run time, so that one build runs with and without them. */
+#ifndef RFNN_BASE_LIBRARY_H
+#define RFNN_BASE_LIBRARY_H
+
+#include "base/arena.h"
+
+typedef void (*rfnn_function)(void);
+
+/* The first that opens of `names`, which a NULL ends; or NULL. It lasts as long as `arena`. */
+void *rfnn_library_open(const char *const *names, rfnn_arena *arena);
+
+rfnn_function rfnn_library_function(void *library, const char *name); /* NULL if it has none */
+
+#endif

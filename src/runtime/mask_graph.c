@@ -1,0 +1,63 @@
+/* rfnn_mask_holds as nodes, for devices that never hand their results to the host. */
+#include "runtime/mask.h"
+
+#include "nn/vectors.h"
+
+enum { WORD_BITS = 16 }; /* cells along x in one float of a table */
+
+/* 0 if no cell has the flag. */
+static rfnn_tensor_id table_of(rfnn_graph *g, const rfnn_mask *mask, int flag) {
+    const size_t nx = mask->counts[0], words = rfnn_divide_up(nx, WORD_BITS);
+    const size_t lines = (size_t)mask->counts[1] * mask->counts[2];
+    rfnn_tensor_id table = 0;
+    for (size_t cell = 0; cell < lines * nx; cell++) {
+        if (!(mask->cells[cell] & flag))
+            continue;
+        table = table ? table : rfnn_table_new(g, NULL, (int)(lines * words), 1);
+        if (!table)
+            return 0;
+        g->tensors[table].data[cell / nx * words + cell % nx / WORD_BITS] +=
+            (float)(1 << cell % nx % WORD_BITS);
+    }
+    return table;
+}
+
+static rfnn_value whole_part(rfnn_graph *g, rfnn_value x) {
+    return rfnn_unary(g, RFNN_OP_FLOOR, x);
+}
+
+/* Only by powers of two, which no device rounds. */
+static rfnn_value bit_of(rfnn_graph *g, rfnn_value word, rfnn_value bit) {
+    const rfnn_tensor_id shifts = rfnn_table_new(g, NULL, WORD_BITS, 1);
+    for (int i = 0; shifts && i < WORD_BITS; i++)
+        g->tensors[shifts].data[i] = 1 / (float)(1 << i);
+    const rfnn_value shifted = whole_part(g, rfnn_mul(g, word, rfnn_lookup(g, shifts, bit)));
+    return rfnn_sub(g, shifted, rfnn_scale(g, whole_part(g, rfnn_scale(g, shifted, 0.5F)), 2));
+}
+
+static rfnn_value flag_at(rfnn_graph *g, const rfnn_mask *mask, int flag, rfnn_value place) {
+    const rfnn_tensor_id table = table_of(g, mask, flag);
+    if (!table)
+        return rfnn_scalar(g, 0);
+    rfnn_value cells[3], within = rfnn_scalar(g, 1);
+    for (int axis = 0; axis < 3; axis++) {
+        const rfnn_value scaled =
+            rfnn_scale(g, rfnn_element(g, place, axis), (float)rfnn_mask_box_cells(mask, axis));
+        cells[axis] = whole_part(g, rfnn_shift(g, scaled, (float)mask->margins[axis]));
+        const rfnn_value kept = rfnn_clamp(g, cells[axis], 0, (float)(mask->counts[axis] - 1));
+        within = rfnn_mul(g, within, rfnn_binary(g, RFNN_OP_EQUAL, kept, cells[axis]));
+    }
+    const rfnn_value word = whole_part(g, rfnn_scale(g, cells[0], 1.0F / WORD_BITS));
+    const rfnn_value line = rfnn_add(g, rfnn_scale(g, cells[2], (float)mask->counts[1]), cells[1]);
+    const float words = (float)rfnn_divide_up(mask->counts[0], WORD_BITS);
+    const rfnn_value found = rfnn_lookup(g, table, rfnn_add(g, rfnn_scale(g, line, words), word));
+    return rfnn_mul(g, within,
+                    bit_of(g, found, rfnn_sub(g, cells[0], rfnn_scale(g, word, WORD_BITS))));
+}
+
+rfnn_value rfnn_mask_add(rfnn_graph *g, const rfnn_mask *mask, rfnn_value place, rfnn_value shift) {
+    if (!mask->cells)
+        return rfnn_scalar(g, 0);
+    return rfnn_binary(g, RFNN_OP_MAX, flag_at(g, mask, RFNN_MASK_FIXED, place),
+                       flag_at(g, mask, RFNN_MASK_MOVING, rfnn_sub(g, place, shift)));
+}
