@@ -20,7 +20,7 @@ typedef struct command {
 } command;
 
 extern const command simulate_command, train_command, predict_command, evaluate_command,
-    info_command, bench_command, export_command, convert_command;
+    info_command, bench_command, export_command, convert_command, shader_command;
 
 #define TEXT_FLAG(name, variable, value, help)                                                     \
     { name, 0, POPT_ARG_STRING, variable, 0, help, value }

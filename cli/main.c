@@ -6,7 +6,7 @@
 
 static const command *const commands[] = {&simulate_command, &train_command,  &predict_command,
                                           &evaluate_command, &info_command,   &bench_command,
-                                          &export_command,   &convert_command};
+                                          &shader_command,   &export_command, &convert_command};
 
 static char **arguments; /* of the command; a NULL ends them */
 

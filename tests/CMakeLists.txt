@@ -12,7 +12,6 @@ target_compile_definitions(test_support PRIVATE SHARED_FOLDER="${PROJECT_SOURCE_
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 if(rfnn_has_vulkan)
     file(GLOB support CONFIGURE_DEPENDS support/vulkan/*.c)
-    find_library(vulkan_loader vulkan HINTS ${RFNN_VULKAN_PREFIX}/lib NO_CACHE REQUIRED)
     target_sources(test_support PRIVATE ${support})
     target_link_libraries(test_support PUBLIC ${vulkan_loader})
     target_compile_definitions(test_support PUBLIC SHADER_CACHE="${PROJECT_BINARY_DIR}/cache/rfnn")

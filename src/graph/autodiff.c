@@ -58,6 +58,19 @@ static void propagate(rfnn_graph *graph, rfnn_value y, rfnn_value *gradients) {
     }
 }
 
+static void add_input_gradients(rfnn_graph *graph, const rfnn_value *gradients, rfnn_value last) {
+    for (int p = 0; p < graph->input_count; p++) {
+        const rfnn_port input = graph->inputs[p];
+        const rfnn_value found = input.value <= last ? gradients[input.value] : 0;
+        if (graph->nodes[input.value].rate & RFNN_RATE_WEIGHTS)
+            rfnn_output(
+                graph, input.name,
+                found ? found
+                      : rfnn_repeat(graph, rfnn_scalar(graph, 0), rfnn_width(graph, input.value)),
+                input.per_point);
+    }
+}
+
 rfnn_graph *rfnn_graph_differentiate(const rfnn_graph *source, int objective) {
     /* Hoisting first makes the backward pass of per-beam work per-beam as well. */
     rfnn_graph *graph = rfnn_graph_rewrite(source, true);
@@ -73,5 +86,6 @@ rfnn_graph *rfnn_graph_differentiate(const rfnn_graph *source, int objective) {
     for (rfnn_value y = last; y > 0; y--)
         if (gradients[y])
             propagate(graph, y, gradients);
+    add_input_gradients(graph, gradients, last);
     return rfnn_graph_optimise(graph);
 }

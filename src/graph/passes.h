@@ -15,7 +15,8 @@ rfnn_graph *rfnn_graph_copy(const rfnn_graph *source);
 rfnn_graph *rfnn_graph_optimise(const rfnn_graph *source);
 
 /* The optimised graph, with nodes that add up the gradient of output port `objective` (one
- * number for each beam, summed over the beams) with respect to every parameter. */
+ * number for each beam, summed over the beams) with respect to every parameter. An input whose rate
+ * has RFNN_RATE_WEIGHTS gets its gradient too, as one more output. */
 rfnn_graph *rfnn_graph_differentiate(const rfnn_graph *source, int objective);
 
 /* Cuts a graph with per-point outputs into the two that a package holds. `encoder` has the

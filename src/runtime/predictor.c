@@ -63,9 +63,10 @@ bool rfnn_predictor_open(const char *path, const rfnn_predictor_options *options
 void rfnn_predictor_close(rfnn_predictor *predictor) {
     if (!predictor)
         return;
+    rfnn_model *own_model = predictor->own_model; /* whose device outlasts the session */
     rfnn_threads_stop(&predictor->threads);
-    rfnn_model_close(predictor->own_model);
     rfnn_arena_release(&predictor->arena);
+    rfnn_model_close(own_model);
 }
 
 const rfnn_model *rfnn_predictor_get_model(const rfnn_predictor *predictor) {

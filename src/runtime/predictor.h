@@ -5,6 +5,10 @@
 #include "rfnn/predictor.h"
 #include "runtime/model.h"
 
+#define RFNN_BOX_REACH                                                                             \
+    0.50005F /* of an edge, from the box's middle: its faces survive rounding                      \
+              */
+
 /* All that a run depends on. */
 typedef struct rfnn_request {
     int counts[3];   /* zeros: no grid */

@@ -133,7 +133,7 @@ bool rfnn_predictor_check_point(const rfnn_predictor *predictor, const float pos
             "the package does not state its box, so it cannot take positions in metres");
     for (int axis = 0; axis < 3; axis++) {
         const bool finite = isfinite(p[axis]);
-        if (!finite || (!predictor->leaves_box && fabsf(p[axis]) > 0.50005F * box_m[axis]))
+        if (!finite || (!predictor->leaves_box && fabsf(p[axis]) > RFNN_BOX_REACH * box_m[axis]))
             return RFNN_FAIL(error,
                              finite && rfnn_predictor_info(predictor)->per_point
                                  ? RFNN_ERROR_DOMAIN

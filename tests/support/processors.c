@@ -2,6 +2,8 @@
 
 #include "backends/cpu/step.h"
 
+#include <stdlib.h>
+
 #ifdef RFNN_WITH_VULKAN
 #include "support/vulkan/validated.h"
 #endif
@@ -13,7 +15,7 @@ const rfnn_processor *processor_at(int index) {
         found[count] =
             (rfnn_processor){&rfnn_cpu_backend, .kernels = rfnn_kernel_set_at(count)->name};
 #ifdef RFNN_WITH_VULKAN
-    if (index == count)
+    if (index == count && getenv("RFNN_EVERY_PROCESSOR"))
         found[count++] =
             (rfnn_processor){&rfnn_vulkan_backend, "portable", .device = validated_device()};
 #endif

@@ -4,7 +4,8 @@
 
 #include "backends/backend.h"
 
-/* The CPU's kernel sets, and then Vulkan; NULL past the last. */
+/* The CPU's kernel sets; NULL past the last. Vulkan follows them if RFNN_EVERY_PROCESSOR is set in
+ * the environment, since a software driver takes minutes to compile every model. */
 const rfnn_processor *processor_at(int index);
 
 #endif

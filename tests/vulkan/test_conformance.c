@@ -1,5 +1,6 @@
 /* The cases that check the CPU, on Vulkan. Each takes a few shaders to compile, so by default only
- * every twelfth runs; with RFNN_SHARE=I/N in the environment it is that share of them all. */
+ * the first of each kind and a few more run; with RFNN_SHARE=I/N in the environment it is that
+ * share of them all. */
 #include "support/support.h"
 #include "support/vulkan/validated.h"
 
@@ -27,6 +28,7 @@ static subject subject_in(form f) {
     }
     d = f == SPILT_WITHOUT_ATOMICS ? rfnn_vk_device_of(without_atomics) : d;
     d->limits = own_limits;
+    d->limits.small_accesses = 300;
     if (f != REGISTERS) {
         d->limits.small_work = 0;
         d->limits.narrow = f == TILES ? 4 : 2;
@@ -38,7 +40,7 @@ static subject subject_in(form f) {
     return (subject){{&rfnn_vulkan_backend, "portable", .device = &d->base}, 2e-5};
 }
 
-static int share = 0, shares = 12;
+static int share = 0, shares = 60;
 
 static void the_cases_agree_with_the_reference(void **state) {
     (void)state;

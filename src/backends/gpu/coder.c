@@ -31,7 +31,8 @@ rfnn_index rfnn_index_rest(rfnn_coder *c, rfnn_index a, size_t divisor) {
 }
 
 const char *rfnn_site_element(rfnn_coder *c, rfnn_site site, rfnn_index index) {
-    return PHRASE(c, "%s%s%s", site.open, rfnn_index_text(c, index), site.close);
+    return !site.close ? site.open
+                       : PHRASE(c, "%s%s%s", site.open, rfnn_index_text(c, index), site.close);
 }
 
 rfnn_index rfnn_index_listed(rfnn_coder *c, size_t table_at, rfnn_index index) {
@@ -80,14 +81,25 @@ const char *rfnn_formula(rfnn_coder *c, rfnn_value value, rfnn_index index) {
                   node->input_count > 1 ? ", " : "", x[1], node->input_count > 2 ? ", " : "", x[2]);
 }
 
+void rfnn_touch(rfnn_coder *c, rfnn_value value, bool writes, bool own) {
+    const rfnn_seat *seat = &c->seating.seats[value];
+    if (c->seating.code.lanes > 1)
+        rfnn_hazards_note(&c->hazards,
+                          (rfnn_access){!value        ? RFNN_IN_STAGED
+                                        : seat->spilt ? RFNN_IN_TAPE
+                                                      : RFNN_IN_TILE,
+                                        seat->at, RFNN_MAX(seat->floats, 1), writes, own});
+}
+
 /* Rows are adjacent in a tile, so that the threads of a warp meet no bank twice. */
-static const char *stored_element(rfnn_coder *c, rfnn_value value, rfnn_index index) {
+static const char *stored_element(rfnn_coder *c, rfnn_value value, rfnn_index index, bool writes) {
     const rfnn_seat *seat = &c->seating.seats[value];
     const int slots = c->seating.code.slots;
     if (seat->form == RFNN_FORM_REGISTERS)
         return rfnn_width(c->graph, value) == 1
                    ? PHRASE(c, "v%d", value)
                    : PHRASE(c, "v%d[%s]", value, rfnn_index_text(c, index));
+    rfnn_touch(c, value, writes, index.text && index.text == c->own_index);
     const rfnn_index at = rfnn_index_at(c, rfnn_index_at(c, index, 1, RFNN_FIXED(seat->at)), slots,
                                         (rfnn_index){slots > 1 ? "slot" : NULL, 0});
     return PHRASE(c, seat->spilt ? "tape[spill + %s]" : "tile[%s]", rfnn_index_text(c, at));
@@ -103,19 +115,17 @@ const char *rfnn_value_element(rfnn_coder *c, rfnn_value value, rfnn_index index
                                           : rfnn_site_element(c, c->job->sites[value], index);
     case RFNN_FORM_INLINE: return rfnn_formula(c, value, index);
     case RFNN_FORM_FUSED: return c->product;
-    default: c->step_reads |= form == RFNN_FORM_HOUSED; return stored_element(c, value, index);
+    default: return stored_element(c, value, index, false);
     }
 }
 
 void rfnn_assign(rfnn_coder *c, rfnn_value value, rfnn_index index, const char *expression) {
-    c->step_writes |= c->seating.seats[value].form == RFNN_FORM_HOUSED;
-    PUT(c, "%s = %s;\n", stored_element(c, value, index), expression);
+    PUT(c, "%s = %s;\n", stored_element(c, value, index, true), expression);
 }
 
 void rfnn_end_step(rfnn_coder *c, rfnn_results needed_by) {
     const rfnn_row_code *code = &c->seating.code;
-    const bool syncs = code->lanes > 1 && ((c->step_reads && c->written) ||
-                                           (c->step_writes && (c->read || c->written)));
+    const bool syncs = rfnn_hazards_end_step(&c->hazards);
     const rfnn_results guard = c->job->in_kernel && needed_by != code->needed_by ? needed_by : 0;
     if (c->guard && (syncs || guard != c->guard)) {
         rfnn_listing_put(&c->body, "}\n");
@@ -127,9 +137,6 @@ void rfnn_end_step(rfnn_coder *c, rfnn_results needed_by) {
         rfnn_listing_put(&c->body, "if ((args.wanted & 0x%xu) != 0u) {\n", (unsigned)guard);
     rfnn_listing_put(&c->body, "%s", rfnn_listing_text(&c->step));
     c->guard = guard;
-    c->read = (c->read && !syncs) || c->step_reads;
-    c->written = (c->written && !syncs) || c->step_writes;
-    c->step_reads = c->step_writes = false;
     c->step.length = 0;
 }
 
@@ -156,6 +163,7 @@ bool rfnn_loop_next(rfnn_coder *c, rfnn_loop *loop) {
         PUT(c, "}\n");
         c->trips = loop->outer_trips;
         c->loops--;
+        c->own_index = loop->sharing == RFNN_AMONG_ALL ? NULL : c->own_index;
         return false;
     }
     const bool shared = loop->sharing == RFNN_AMONG_ALL;
@@ -163,6 +171,7 @@ bool rfnn_loop_next(rfnn_coder *c, rfnn_loop *loop) {
     const char *name = loop->index.text = PHRASE(c, "i%d", c->loops++);
     PUT(c, "for (uint %s = %s; %s < %zuu; %s += %du) {\n", name, shared ? "lane" : "0u", name,
         loop->count, name, stride);
+    c->own_index = shared ? name : c->own_index;
     loop->outer_trips = c->trips;
     c->iterations += c->trips; /* the test that ends it */
     c->trips *= rfnn_divide_up(loop->count, stride);

@@ -2,6 +2,7 @@
 #ifndef RFNN_BACKENDS_GPU_CODER_H
 #define RFNN_BACKENDS_GPU_CODER_H
 
+#include "backends/gpu/hazards.h"
 #include "backends/gpu/seating.h"
 
 typedef struct rfnn_coder {
@@ -9,13 +10,13 @@ typedef struct rfnn_coder {
     const rfnn_graph *graph;
     rfnn_seating seating;
     rfnn_listing body, step;
-    bool step_reads, step_writes; /* what is housed */
-    bool read, written;           /* since the last SYNC */
-    rfnn_results guard;           /* that the body has left open, or 0 */
-    int loops;                    /* that are open */
-    size_t trips, iterations;     /* of the statement being written; of all loops so far */
-    const char *product;          /* the element of a fused product that is at hand */
-    size_t *index_ends;           /* [node_count]: just past a GATHER's table of indices, or 0 */
+    rfnn_hazards hazards;
+    const char *own_index;    /* of the open loop that the lanes share, if there is one */
+    rfnn_results guard;       /* that the body has left open, or 0 */
+    int loops;                /* that are open */
+    size_t trips, iterations; /* of the statement being written; of all loops so far */
+    const char *product;      /* the element of a fused product that is at hand */
+    size_t *index_ends;       /* [node_count]: just past a GATHER's table of indices, or 0 */
 } rfnn_coder;
 
 /* A whole number: known now, unless it has a text. */
@@ -43,6 +44,9 @@ const char *rfnn_value_element(rfnn_coder *c, rfnn_value value, rfnn_index index
 
 /* An element of an element-wise node or a GATHER, from its inputs. */
 const char *rfnn_formula(rfnn_coder *c, rfnn_value value, rfnn_index index);
+
+/* Notes that the step reads or writes a housed value, or with value 0 the staged halves. */
+void rfnn_touch(rfnn_coder *c, rfnn_value value, bool writes, bool own);
 
 void rfnn_assign(rfnn_coder *c, rfnn_value value, rfnn_index index, const char *expression);
 

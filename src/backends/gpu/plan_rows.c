@@ -6,8 +6,6 @@
 
 #include "graph/operator.h"
 
-#include <stdlib.h>
-
 /* As in the two kernels. */
 enum { TOTAL_POINTS = 2048, OUTER_ROWS = 256, OUTER_EDGE = 32, SQUARE_WORDS = 6 };
 
@@ -127,10 +125,6 @@ static void tape_totals(staging *s) {
         }
 }
 
-static int by_value(const void *a, const void *b) {
-    return ((const rfnn_delivery *)a)->value - ((const rfnn_delivery *)b)->value;
-}
-
 static void list_deliveries(staging *s) {
     const rfnn_graph *graph = s->graph;
     find_needs(s);
@@ -151,7 +145,7 @@ static void list_deliveries(staging *s) {
                                          RFNN_MAX(rfnn_grid_voxels(s->part->grid), 1);
     }
     for (delivery_list *list = s->deliveries; list < s->deliveries + RFNN_STAGE_COUNT; list++)
-        qsort(list->items, list->count, sizeof *list->items, by_value);
+        rfnn_deliveries_sort(list->items, list->count);
 }
 
 static int add_source(const staging *s, const rfnn_row_code *code) {

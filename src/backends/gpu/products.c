@@ -110,6 +110,7 @@ static void stage(rfnn_coder *c, rfnn_value value, rfnn_panel panel) {
     rfnn_loop inputs = rfnn_loop_of(c, panel.pitch, RFNN_AMONG_ALL);
     rfnn_loop outputs = rfnn_loop_of(c, 2 * panel.words / panel.pitch, RFNN_AMONG_ALL);
     inputs.unrolled = outputs.unrolled = false;
+    rfnn_touch(c, 0, true, false);
     EACH_INDEX (i, c, inputs)
         PUT(c, "staged[%s * %du + slot] = rfnn_half(%s < %uu ? %s : 0.0f);\n", i.index.text,
             c->seating.code.slots, i.index.text, panel.inputs,
@@ -132,6 +133,7 @@ void rfnn_write_halved_product(rfnn_coder *c, rfnn_value value) {
     rfnn_end_step(c, c->job->usage[value].needed_by);
     PUT(c, "MULTIPLY(%s%zuu, %uu, %zuu, %uu)\n", seat->spilt ? "tape, spill + " : "tile, ",
         seat->at * slots, 2 * panel.at, blocks, panel.pitch);
-    c->step_reads = c->step_writes = true;
+    rfnn_touch(c, 0, false, false);
+    rfnn_touch(c, value, true, false);
     c->iterations += blocks * (panel.pitch / matrix[2] + 3) * (slots / matrix[1] + 2) / 4;
 }

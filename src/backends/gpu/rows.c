@@ -1,6 +1,16 @@
 #include "backends/gpu/coder.h"
 
+#include <stdlib.h>
+
 enum { MOST_SLOTS = 64 };
+
+static int by_value(const void *a, const void *b) {
+    return ((const rfnn_delivery *)a)->value - ((const rfnn_delivery *)b)->value;
+}
+
+void rfnn_deliveries_sort(rfnn_delivery *deliveries, size_t count) {
+    qsort(deliveries, count, sizeof *deliveries, by_value);
+}
 
 static void declare(rfnn_coder *c) {
     PUT(c, "float sum, level;\n%s", c->job->in_kernel ? "float4 four;\n" : "");
@@ -26,6 +36,7 @@ static bool write_code(const rfnn_row_job *job, int most_slots, rfnn_arena *aren
                       job->graph,
                       .body.arena = arena,
                       .step.arena = arena,
+                      .hazards.arena = arena,
                       .trips = 1,
                       .index_ends = RFNN_NEW(arena, size_t, job->graph->node_count)};
     if (!c->index_ends || !rfnn_seating_make(job, most_slots, arena, &c->seating))
@@ -39,7 +50,7 @@ static bool write_code(const rfnn_row_job *job, int most_slots, rfnn_arena *aren
             deliver(c, &job->deliveries[next]);
     }
     rfnn_end_step(c, 0);
-    return !c->body.failed && !c->step.failed && !job->weights->failed;
+    return !c->body.failed && !c->step.failed && !c->hazards.failed && !job->weights->failed;
 }
 
 bool rfnn_rows_write(const rfnn_row_job *job, rfnn_arena *arena, rfnn_row_code *code,

@@ -16,7 +16,7 @@
 #include "graph/stages.h"
 
 /* Element i of a value is the text `open`, i, `close`. Where it is added to, the text lacks the
- * amount and a closing bracket. */
+ * amount and a closing bracket. Without `close`, `open` alone is the only element. */
 typedef struct rfnn_site {
     const char *open, *close;
     size_t at; /* of a volume, in the store */
@@ -29,22 +29,28 @@ typedef struct rfnn_delivery {
     rfnn_results needed_by;
 } rfnn_delivery;
 
+void rfnn_deliveries_sort(rfnn_delivery *deliveries, size_t count);
+
 /* What a device can do, and where one form of code gives way to another. */
 typedef struct rfnn_gpu_limits {
-    int threads;          /* of a workgroup; a power of two */
-    size_t shared_floats; /* likewise */
-    size_t iterations;    /* of all the loops of one thread; 0 for no limit */
-    int matrix[3];        /* cooperative matrices' rows, columns and depth; zeros for none */
-    int narrow;           /* the widest value in registers, in a network that is not small */
-    size_t small_work;    /* operations in a row of a small network */
-    size_t buffer_floats; /* that one buffer can hold */
-    size_t chunk_floats;  /* that the rows of one dispatch should take, in their ports or tape */
+    int threads;           /* of a workgroup; a power of two */
+    size_t shared_floats;  /* likewise */
+    size_t iterations;     /* of all the loops of one thread; 0 for no limit */
+    int matrix[3];         /* cooperative matrices' rows, columns and depth; zeros for none */
+    int narrow;            /* the widest value in registers, in a network that is not small */
+    size_t small_work;     /* operations in a row of a small network */
+    size_t small_accesses; /* of memory that it may make, however little it computes */
+    size_t buffer_floats;  /* that one buffer can hold */
+    size_t chunk_floats;   /* that the rows of one dispatch should take, in their ports or tape */
 } rfnn_gpu_limits;
 
 /* For one thread and no device. */
 static inline rfnn_gpu_limits rfnn_gpu_usual_limits(void) {
-    return (rfnn_gpu_limits){
-        .threads = 1, .shared_floats = SIZE_MAX, .narrow = 16, .small_work = 16384};
+    return (rfnn_gpu_limits){.threads = 1,
+                             .shared_floats = SIZE_MAX,
+                             .narrow = 12,
+                             .small_work = 16384,
+                             .small_accesses = 32};
 }
 
 typedef struct rfnn_row_job {

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    MOST_NESTED = 8,  /* inline operators in one expression */
-    LOAD_COST = 4,    /* of a weight that is not a literal, in operations */
+    MOST_NESTED = 8, /* inline operators in one expression */
+    WORK_PER_ACCESS = 8,
     FEWEST_SLOTS = 8, /* below it, spilling costs less than reading each weight for so few */
     SPILLING_SLOTS = 16,
     FEWEST_HALVED = 16, /* inputs and outputs; positions and heads stay in float32 */
@@ -22,23 +22,45 @@ bool rfnn_row_job_runs(const rfnn_row_job *job, rfnn_value value) {
            node->op != RFNN_OP_INPUT && node->op != RFNN_OP_TENSOR;
 }
 
-static bool is_small(const rfnn_row_job *job) {
+/* Of a node's reads, those that go to memory. A product's weights come four at a time. */
+static size_t count_loads(const rfnn_row_job *job, const bool *in_memory, const rfnn_node *node) {
     const rfnn_graph *graph = job->graph;
-    size_t work = 0;
+    const size_t in = rfnn_width(graph, node->inputs[0]);
+    size_t loads = 0;
+    for (int i = 0; i < node->input_count; i++)
+        loads += in_memory[node->inputs[i]] ? rfnn_width(graph, node->inputs[i]) : 0;
+    switch (node->op) {
+    case RFNN_OP_LINEAR:
+        return loads + (graph->tensors[node->matrix.tensor].name ? in * node->width / 4 : 0);
+    case RFNN_OP_OUTER: return loads + in * node->matrix.columns;
+    case RFNN_OP_SAMPLE:
+    case RFNN_OP_SPLAT: return 8 * in;
+    default: return loads + (node->matrix.tensor ? RFNN_MAX(in, (size_t)node->width) : 0);
+    }
+}
+
+/* Unrolling pays where arithmetic outweighs the trips to memory. `in_memory` is zeroed. */
+static bool is_small(const rfnn_row_job *job, bool *in_memory) {
+    const rfnn_graph *graph = job->graph;
+    size_t work = 0, accesses = 0;
     for (rfnn_value v = 1; v < graph->node_count; v++) {
         const rfnn_node *node = &graph->nodes[v];
-        if (!rfnn_row_job_runs(job, v))
-            continue;
-        const size_t in = rfnn_width(graph, node->inputs[0]);
-        const size_t cost = graph->tensors[node->matrix.tensor].name ? LOAD_COST : 1;
-        if (node->op == RFNN_OP_LINEAR || node->op == RFNN_OP_OUTER)
-            work += cost * in * (node->width ? node->width : node->matrix.columns);
-        else
-            work += node->op == RFNN_OP_GATHER ? 0 : RFNN_MAX(in, (size_t)node->width);
+        if (!rfnn_row_job_runs(job, v)) {
+            in_memory[v] = node->op != RFNN_OP_TENSOR || graph->tensors[node->matrix.tensor].name;
+        } else if (node->op == RFNN_OP_GATHER) {
+            in_memory[v] = in_memory[node->inputs[0]];
+        } else {
+            const size_t in = rfnn_width(graph, node->inputs[0]);
+            work += node->op == RFNN_OP_LINEAR  ? in * node->width
+                    : node->op == RFNN_OP_OUTER ? in * node->matrix.columns
+                                                : RFNN_MAX(in, (size_t)node->width);
+            accesses += count_loads(job, in_memory, node);
+        }
     }
     for (size_t d = 0; d < job->delivery_count; d++)
-        work += rfnn_width(graph, job->deliveries[d].value);
-    return work <= job->limits.small_work;
+        accesses += rfnn_width(graph, job->deliveries[d].value);
+    return work + accesses <= job->limits.small_work &&
+           (!job->in_kernel || accesses <= job->limits.small_accesses + work / WORK_PER_ACCESS);
 }
 
 /* Weights that float16 would flush or overflow keep their product in float32. */
@@ -182,10 +204,24 @@ static void house_all(const rfnn_row_job *job, tenant *tenants, size_t count, in
         if (seat->spilt)
             move_in(&tape, t, SIZE_MAX);
         seat->at = t->at;
+        seat->floats = t->floats;
     }
     s->code.slots = slots;
     s->code.tile_floats = tile.floats;
     s->code.spill_floats = tape.floats;
+}
+
+/* Lanes must meet before a place is used again, so with room to spare none is. */
+static void spread_out(const rfnn_row_job *job, const tenant *tenants, size_t count,
+                       rfnn_seating *s) {
+    size_t floats = 0;
+    for (size_t t = 0; t < count; t++)
+        floats += tenants[t].floats;
+    if (floats * s->code.slots > job->limits.shared_floats)
+        return;
+    s->code.tile_floats = floats;
+    for (size_t t = 0; t < count; t++)
+        s->seats[tenants[t].first].at = floats -= tenants[t].floats;
 }
 
 static size_t list_tenants(const rfnn_row_job *job, rfnn_seating *s, tenant *tenants) {
@@ -225,12 +261,13 @@ static int count_lanes(const rfnn_row_job *job, const rfnn_seating *s) {
 bool rfnn_seating_make(const rfnn_row_job *job, int most_slots, rfnn_arena *arena,
                        rfnn_seating *s) {
     const int nodes = job->graph->node_count;
-    *s = (rfnn_seating){RFNN_NEW(arena, rfnn_seat, nodes),
-                        .narrow = is_small(job) ? RFNN_MAX_WIDTH : job->limits.narrow};
+    *s = (rfnn_seating){.seats = RFNN_NEW(arena, rfnn_seat, nodes)};
+    bool *in_memory = RFNN_NEW(arena, bool, nodes);
     use *uses = RFNN_NEW(arena, use, nodes);
     tenant *tenants = RFNN_NEW(arena, tenant, 3 * (size_t)nodes);
-    if (!s->seats || !uses || !tenants)
+    if (!s->seats || !uses || !tenants || !in_memory)
         return false;
+    s->narrow = is_small(job, in_memory) ? RFNN_MAX_WIDTH : job->limits.narrow;
     choose_forms(job, uses, s);
     const size_t count = list_tenants(job, s, tenants);
     const int columns = s->code.staged_halves ? job->limits.matrix[1] : 1;
@@ -243,6 +280,8 @@ bool rfnn_seating_make(const rfnn_row_job *job, int most_slots, rfnn_arena *aren
     }
     if (!fits)
         house_all(job, tenants, count, RFNN_MAX(RFNN_MIN(most, SPILLING_SLOTS), columns), s);
+    if (job->stage != RFNN_STAGE_POINTS)
+        spread_out(job, tenants, count, s);
     s->code.lanes = count_lanes(job, s);
     return true;
 }

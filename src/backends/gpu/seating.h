@@ -18,7 +18,7 @@ typedef struct rfnn_seat {
     rfnn_value product;  /* of a housed value: the LINEAR that its step works out, or 0 */
     bool halved;         /* a product on cooperative matrices */
     bool spilt;          /* it is housed in the tape */
-    size_t at;           /* in floats a row */
+    size_t at, floats;   /* for each row */
 } rfnn_seat;
 
 typedef struct rfnn_seating {

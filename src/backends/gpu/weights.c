@@ -4,11 +4,18 @@
 
 enum { ALIGNMENT = 8 }; /* floats: enough for vectors and for cooperative matrices */
 
+void rfnn_weight_table_turn_to(rfnn_weight_table *table, const rfnn_graph *graph) {
+    table->graph = graph;
+    table->tensor_ends = RFNN_NEW(table->arena, size_t, graph->tensor_count);
+    table->failed |= !table->tensor_ends;
+}
+
 rfnn_weight_table rfnn_weight_table_new(const rfnn_graph *graph, bool joined, rfnn_arena *arena) {
-    size_t *ends = RFNN_NEW(arena, size_t, graph->tensor_count);
-    return (rfnn_weight_table){graph, arena,
-                               joined ? rfnn_round_up(graph->weight_count, ALIGNMENT) : 0,
-                               .tensor_ends = ends, .failed = !ends};
+    rfnn_weight_table table = {.arena = arena,
+                               .first_constant =
+                                   joined ? rfnn_round_up(graph->weight_count, ALIGNMENT) : 0};
+    rfnn_weight_table_turn_to(&table, graph);
+    return table;
 }
 
 /* Zeros, or NULL. `*at` is their place. */

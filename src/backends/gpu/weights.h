@@ -30,6 +30,9 @@ typedef struct rfnn_weight_table {
 /* If `joined`, the constants follow the parameters in one array. Otherwise both count from 0. */
 rfnn_weight_table rfnn_weight_table_new(const rfnn_graph *graph, bool joined, rfnn_arena *arena);
 
+/* Goes on with a graph that has the same parameters, but constants of its own. */
+void rfnn_weight_table_turn_to(rfnn_weight_table *table, const rfnn_graph *graph);
+
 /* Each returns a place, in floats. */
 size_t rfnn_weight_table_tensor(rfnn_weight_table *table, rfnn_tensor_id tensor);
 size_t rfnn_weight_table_integers(rfnn_weight_table *table, const int *values, size_t count);

@@ -63,7 +63,9 @@ void rfnn_splat(uint at, uint width, rfnn_span x, rfnn_span y, rfnn_span z, floa
 KERNEL {
 uint points = args.count_at != 0u ? counts[args.count_at] : args.points;
 if (GROUP.x * SLOTS >= points) return;
-uint slot = THREAD % SLOTS, lane = THREAD / SLOTS, beam = GROUP.y;
+// Neighbouring threads share their weights or, where there is no tile, read one row's neighbours.
+uint slot = TILE_FLOATS > 0 ? THREAD % SLOTS : THREAD / LANES;
+uint lane = TILE_FLOATS > 0 ? THREAD / SLOTS : THREAD % LANES, beam = GROUP.y;
 bool live = GROUP.x * SLOTS + slot < points;
 uint point = min(GROUP.x * SLOTS + slot, points - 1u);
 uint row = beam * args.points + point, voxel = args.first + point;

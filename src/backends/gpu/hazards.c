@@ -1,0 +1,40 @@
+#include "backends/gpu/hazards.h"
+
+#include <string.h>
+
+void rfnn_hazards_note(rfnn_hazards *h, rfnn_access access) {
+    for (size_t i = h->step_first; i < h->count; i++) {
+        rfnn_access *known = &h->accesses[i];
+        if (known->house == access.house && known->at == access.at &&
+            known->floats == access.floats) {
+            known->writes |= access.writes;
+            known->own &= access.own;
+            return;
+        }
+    }
+    rfnn_access *all =
+        rfnn_arena_grow(h->arena, h->accesses, h->count, &h->capacity, sizeof access);
+    h->failed |= !all;
+    if (all) {
+        h->accesses = all;
+        all[h->count++] = access;
+    }
+}
+
+static bool clash(const rfnn_access *a, const rfnn_access *b) {
+    return a->house == b->house && a->at < b->at + b->floats && b->at < a->at + a->floats &&
+           (a->writes || b->writes) && !(a->own && b->own && a->at == b->at);
+}
+
+bool rfnn_hazards_end_step(rfnn_hazards *h) {
+    bool meets = false;
+    for (size_t late = h->step_first; late < h->count; late++)
+        for (size_t early = 0; early < h->step_first; early++)
+            meets = meets || clash(&h->accesses[early], &h->accesses[late]);
+    if (meets) {
+        h->count -= h->step_first;
+        memmove(h->accesses, h->accesses + h->step_first, sizeof *h->accesses * h->count);
+    }
+    h->step_first = h->count;
+    return meets;
+}

@@ -1,0 +1,146 @@
+/* What a model's shader and a module's have in common: names, arrays, languages and files. */
+#include "shader/shader.h"
+
+#include "base/file.h"
+
+enum { MOST_NAME = 48, PER_LINE = 6 };
+
+static bool is_name(const char *name) {
+    static const char letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    const size_t length = strlen(name);
+    const size_t first_word = strcspn(name, "_");
+    const bool is_reserved = (first_word == 2 && strncmp(name, "gl", 2) == 0) ||
+                             (first_word == 2 && strncmp(name, "GL", 2) == 0) ||
+                             (first_word == 4 && strncmp(name, "rfnn", 4) == 0);
+    return length && length <= MOST_NAME && strspn(name, letters) == length &&
+           strchr(letters + 11, name[0]) && name[length - 1] != '_' && !strstr(name, "__") &&
+           !is_reserved;
+}
+
+bool rfnn_shader_begin(const rfnn_shader_options *options, const char *default_name,
+                       rfnn_shader **shader, rfnn_error *error) {
+    const char *name = options->name ? options->name : default_name;
+    if (!is_name(name))
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "\"%.60s\" cannot name a shader: give a letter and then up to %d letters, "
+                         "digits and single underscores, other than gl and rfnn",
+                         name, MOST_NAME - 1);
+    rfnn_arena arena = {.allocator = options->allocator};
+    rfnn_shader *s = RFNN_NEW(&arena, rfnn_shader, 1);
+    if (!s)
+        return RFNN_FAIL_MEMORY(error);
+    *s = (rfnn_shader){arena, .preface.arena = &s->arena, .functions.arena = &s->arena};
+    s->info.name = rfnn_phrase(&s->preface, "%s", name);
+    *shader = s;
+    return true;
+}
+
+bool rfnn_shader_finish(rfnn_shader *made, bool sound, rfnn_shader **shader, rfnn_error *error) {
+    if (sound && ((!made->preface.failed && !made->functions.failed) || RFNN_FAIL_MEMORY(error))) {
+        *shader = made;
+        return true;
+    }
+    rfnn_shader_close(made);
+    return false;
+}
+
+void rfnn_shader_close(rfnn_shader *shader) {
+    if (!shader)
+        return;
+    rfnn_predictor_close(shader->predictor);
+    rfnn_model_close(shader->model);
+    rfnn_arena_release(&shader->arena);
+}
+
+const rfnn_shader_info *rfnn_shader_get_info(const rfnn_shader *shader) {
+    return &shader->info;
+}
+
+void rfnn_shader_put(rfnn_shader *shader, rfnn_listing *listing, const char *text) {
+    for (const char *mark; (mark = strchr(text, '@')); text = mark + 1)
+        rfnn_listing_put(listing, "%.*s%s", (int)(mark - text), text, shader->info.name);
+    rfnn_listing_put(listing, "%s", text);
+}
+
+rfnn_site rfnn_shader_site(rfnn_shader *shader, const char *open, const char *close) {
+    rfnn_listing named = {.arena = &shader->arena};
+    rfnn_shader_put(shader, &named, open);
+    shader->functions.failed |= named.failed;
+    return (rfnn_site){rfnn_listing_text(&named), close, 0};
+}
+
+bool rfnn_shader_put_rows(rfnn_shader *shader, rfnn_row_job job, rfnn_delivery *deliveries,
+                          size_t count, rfnn_error *error) {
+    rfnn_deliveries_sort(deliveries, count);
+    job.deliveries = deliveries;
+    job.delivery_count = count;
+    job.limits = rfnn_gpu_usual_limits();
+    rfnn_row_code code;
+    if (!rfnn_rows_write(&job, job.graph->arena, &code, error))
+        return false;
+    if (code.tile_floats)
+        rfnn_listing_put(&shader->functions, "float tile[%zu];\n", code.tile_floats);
+    rfnn_listing_put(&shader->functions, "const bool live = true;\n%s", code.text);
+    return true;
+}
+
+static void put_array(rfnn_shader *shader, rfnn_listing *text, const char *name,
+                      const float *values, size_t count) {
+    char literal[RFNN_LITERAL_BYTES];
+    rfnn_listing_put(text, "RFNN_CONSTANT float %s_%s[%zu] = {", shader->info.name, name, count);
+    for (size_t i = 0; i < count; i++)
+        rfnn_listing_put(text, "%s%s%s", i ? "," : "", i % PER_LINE ? " " : "\n",
+                         rfnn_literal(values[i], literal));
+    rfnn_listing_put(text, "};\n");
+}
+
+bool rfnn_shader_get_text(rfnn_shader *shader, rfnn_shader_language language, const char **result,
+                          rfnn_error *error) {
+    static const char *const dialects[RFNN_SHADER_LANGUAGE_COUNT] = {
+        "#define RFNN_CONSTANT const\n#define rfnn_vector vec3\n#define rfnn_fma fma\n"
+        "#define rfnn_bits_of floatBitsToUint\n#define rfnn_float_of uintBitsToFloat\n",
+        "#define RFNN_CONSTANT static const\n#define rfnn_vector float3\n#define rfnn_fma mad\n"
+        "#define rfnn_bits_of asuint\n#define rfnn_float_of asfloat\n"};
+    if ((unsigned)language >= RFNN_SHADER_LANGUAGE_COUNT)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "there is no language %d", (int)language);
+    rfnn_listing text = {.arena = &shader->arena};
+    if (!shader->texts[language]) {
+        rfnn_listing_put(&text, "%s", rfnn_listing_text(&shader->preface));
+        rfnn_shader_put(shader, &text, "#ifndef @_INCLUDED\n#define @_INCLUDED\n");
+        rfnn_listing_put(&text, "#ifndef RFNN_CONSTANT\n%s%s#endif\n", dialects[language],
+                         rfnn_kernel_text("functions.inc"));
+        if (shader->info.weight_count) {
+            rfnn_shader_put(shader, &text, "#ifndef @_WEIGHT\n#define @_WEIGHT(i) @_weights[i]\n");
+            put_array(shader, &text, "weights", shader->info.weights, shader->info.weight_count);
+            rfnn_listing_put(&text, "#endif\n");
+        }
+        if (shader->constant_count)
+            put_array(shader, &text, "constants", shader->constants, shader->constant_count);
+        rfnn_listing_put(&text, "%s#endif\n", rfnn_listing_text(&shader->functions));
+        if (text.failed)
+            return RFNN_FAIL_MEMORY(error);
+        shader->texts[language] = text.text;
+    }
+    *result = shader->texts[language];
+    return true;
+}
+
+static bool write_file(const rfnn_shader *shader, const char *folder, const char *extension,
+                       const void *data, size_t size, rfnn_error *error) {
+    char path[RFNN_MAX_PATH];
+    if (snprintf(path, sizeof path, "%s/%s.%s", folder, shader->info.name, extension) >=
+        (int)sizeof path)
+        return RFNN_FAIL(error, RFNN_ERROR_IO, "%.200s: the folder's name is too long", folder);
+    return rfnn_file_write(path, data, size, error);
+}
+
+bool rfnn_shader_write(rfnn_shader *shader, const char *folder, rfnn_error *error) {
+    const char *glsl, *hlsl;
+    return rfnn_shader_get_text(shader, RFNN_SHADER_GLSL, &glsl, error) &&
+           rfnn_shader_get_text(shader, RFNN_SHADER_HLSL, &hlsl, error) &&
+           rfnn_folder_make(folder, error) &&
+           write_file(shader, folder, "glsl", glsl, strlen(glsl), error) &&
+           write_file(shader, folder, "hlsl", hlsl, strlen(hlsl), error) &&
+           write_file(shader, folder, "weights", shader->info.weights,
+                      sizeof(float) * shader->info.weight_count, error);
+}
