@@ -32,7 +32,7 @@ typedef struct camera {
 
 static camera look_at_the_box(const rfnn_model_info *model, uint32_t width) {
     const float turn = 0.45F, tilt = 0.3F, view = 0.62F;
-    const float distance = 280 * fmaxf(model->box_m[0], fmaxf(model->box_m[1], model->box_m[2]));
+    const float distance = 225 * fmaxf(model->box_m[0], fmaxf(model->box_m[1], model->box_m[2]));
     camera c = {
         .ahead = {-cosf(turn) * cosf(tilt), -sinf(turn) * cosf(tilt), -sinf(tilt)},
         .right = {view * sinf(turn), -view * cosf(turn), 0},

@@ -60,3 +60,42 @@ const char *small_package(void) {
     }
     return path;
 }
+
+const char *small_beamnet(void) {
+    static const char *path;
+    if (!path) {
+        rfnn_error error;
+        const char *fields = scratch_path("solid");
+        assert_ok(synthetic_dataset_write(
+            fields, &(synthetic_options){.grid = 10, .geometry = true, .moved = true}, &error));
+        const char *model =
+            scratch_text("beamnet.json", "{\"model_name\": \"BeamNet\", \"parameters\": "
+                                         "{\"preset\": \"tiny\", \"effort\": 0.02}}");
+        const rfnn_train_options options = {
+            .config_path = scratch_text(
+                "beamnet.yaml",
+                rfnn_arena_format(test_arena(), "training: {model_config: %s}", model)),
+            .dataset_path = fields,
+            .logs_path = scratch_path("beamnet-logs"),
+            .output_path = path = scratch_path("beamnet.rf3m"),
+            .has_seed = true,
+            .seed = 7,
+            .threads = 1};
+        rfnn_train_result *result;
+        assert_ok(rfnn_train(&options, &result, &error));
+        rfnn_train_result_free(result);
+    }
+    return path;
+}
+
+rfnn_beam small_beam(int field) {
+    rfnn_error error;
+    rfnn_field *opened;
+    small_beamnet();
+    assert_ok(rfnn_field_open(scratch_path("solid/fields/%04d.rf3", field), NULL, &opened, &error));
+    rfnn_beam beam = rfnn_field_get_info(opened)->beam;
+    beam.spectrum.photons =
+        rfnn_arena_copy(test_arena(), beam.spectrum.photons, beam.spectrum.bins, sizeof(float));
+    rfnn_field_close(opened);
+    return beam;
+}

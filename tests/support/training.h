@@ -23,4 +23,8 @@ rfnn_train_options small_run(const char *training, double learning_rate);
 /* The package of such a run, trained on first use. */
 const char *small_package(void);
 
+/* A tiny BeamNet of a patient who is solid and moves, and the beams of its 16 fields. */
+const char *small_beamnet(void);
+rfnn_beam small_beam(int field);
+
 #endif

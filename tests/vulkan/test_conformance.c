@@ -2,7 +2,7 @@
  * the first of each kind and a few more run; with RFNN_SHARE=I/N in the environment it is that
  * share of them all. */
 #include "support/support.h"
-#include "support/vulkan/validated.h"
+#include "support/vulkan/renderer.h"
 
 #include "backends/conformance/checks.h"
 #include "graph/operator.h"
@@ -18,13 +18,9 @@ static rfnn_gpu_limits own_limits;
 static subject subject_in(form f) {
     static rfnn_device *without_atomics;
     rfnn_vk_device *d = rfnn_vk_device_of(validated_device());
-    rfnn_error error;
     if (!without_atomics) {
         own_limits = d->limits;
-        rfnn_vulkan_options options = {d->info.context, validated_proc_addr,
-                                       .cache_folder = SHADER_CACHE};
-        options.context.enabled.float_atomics = false;
-        assert_ok(rfnn_vulkan_open(&options, &without_atomics, &error));
+        without_atomics = adopt(&d->base, false);
     }
     d = f == SPILT_WITHOUT_ATOMICS ? rfnn_vk_device_of(without_atomics) : d;
     d->limits = own_limits;
