@@ -1,6 +1,7 @@
 """What the benchmarks share. They need a build with RFNN_TESTS, and ../shared."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("RFNN_BUILD", ROOT / "build"))
 SHARED = ROOT.parent / "shared"
-WORK = BUILD / "bench" / "work"
+WORK = ROOT / "build" / "bench" / "work"
 RECIPE = SHARED / "reference" / "configs" / "reference_recipe.yaml"
 THREADS = 2
 

@@ -50,7 +50,7 @@ if(NOT RFNN_VULKAN_PREFIX)
     if(NOT rfnn_shaderc_is_whole AND shaderc_FOUND)
         add_library(rfnn_shaderc MODULE src/backends/vulkan/shaderc/module.c)
         target_link_libraries(rfnn_shaderc PRIVATE -Wl,--exclude-libs,ALL -Wl,--start-group
-                              ${shaderc_LINK_LIBRARIES} -Wl,--end-group stdc++ m)
+                              ${shaderc_LINK_LIBRARIES} -Wl,--end-group -l:libstdc++.so.6 m)
         add_dependencies(rfnn rfnn_shaderc)
         target_compile_definitions(rfnn PRIVATE RFNN_SHADERC_PATH="$<TARGET_FILE:rfnn_shaderc>")
     endif()

@@ -45,3 +45,35 @@ def package(tmp_path_factory, dataset, make_config):
     logs = tmp_path_factory.mktemp("logs")
     run("train", make_config(10), "--dataset-path", dataset, "--logs_path", logs, "--seed", 3)
     return logs / "PBRFNet-ball" / "models" / "PBRFNet.rf3m"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def graphics_environment():
+    """Shaders are cached in the build folder, and Vulkan runs under its validation layers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(BUILD.resolve() / "cache"))
+        patch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+        yield
+
+
+@pytest.fixture(scope="session")
+def solid_dataset(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "solid"
+    run(path, 16, 10, "solid", program=BUILD / "tests" / "make_dataset")
+    return path
+
+
+@pytest.fixture(scope="session")
+def beamnet_config(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("config")
+    model = {"model_name": "BeamNet", "parameters": {"preset": "tiny", "effort": 0.02}}
+    (folder / "model.json").write_text(json.dumps(model))
+    (folder / "run.yaml").write_text("training:\n  model_config: model.json\n")
+    return folder / "run.yaml"
+
+
+@pytest.fixture(scope="session")
+def beamnet(tmp_path_factory, solid_dataset, beamnet_config):
+    logs = tmp_path_factory.mktemp("logs")
+    run("train", beamnet_config, "--dataset_path", solid_dataset, "--logs_path", logs, "--seed", 3)
+    return logs / "BeamNet-solid" / "models" / "BeamNet.rf3m"

@@ -16,11 +16,18 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(
     not (SHARED / "reference").is_dir(), reason="the reference data in ../shared are not here"
 )
+needs_vulkan = pytest.mark.skipif(
+    not (BUILD / "tests" / "test_vulkan_fields").exists(), reason="the build has no Vulkan"
+)
+slow = pytest.mark.skipif(
+    "RFNN_EVERY_PROCESSOR" not in os.environ, reason="slow on a software driver: scripts/test --all"
+)
 
 
 def run(*arguments, status=0, program=BUILD / "rfnn"):
     result = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True)
     assert result.returncode == status, result.stderr
+    assert "VUID-" not in result.stdout + result.stderr, result.stdout + result.stderr
     return result
 
 

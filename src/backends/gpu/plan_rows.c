@@ -9,6 +9,10 @@
 /* As in the two kernels. */
 enum { TOTAL_POINTS = 2048, OUTER_ROWS = 256, OUTER_EDGE = 32, SQUARE_WORDS = 6 };
 
+/* A driver's time to compile grows with the square of a kernel's length, so the beams' stages are
+ * cut into pieces of this many wide steps. */
+enum { PIECE_STEPS = 64 };
+
 typedef struct delivery_list {
     rfnn_delivery *items;
     size_t count;
@@ -20,6 +24,7 @@ typedef struct staging {
     const rfnn_graph *graph;
     rfnn_usage *usage; /* in terms of the whole graph's results */
     rfnn_site *sites;
+    int *pieces;       /* [node_count]: within its stage */
     size_t *tape_ends; /* just past a value's place on the tape, or 0 */
     delivery_list deliveries[RFNN_STAGE_COUNT];
     size_t tape_floats; /* of a row */
@@ -80,16 +85,29 @@ static void join_ports(staging *s) {
     }
 }
 
-/* Stores a value of the beam's, if a later stage is to read it. */
-static void hand_on(staging *s, rfnn_value v, rfnn_stage reader) {
+static void cut_pieces(const staging *s) {
+    int steps[RFNN_STAGE_COUNT] = {0};
+    for (rfnn_value v = 1; v < s->graph->node_count; v++) {
+        const rfnn_node *node = &s->graph->nodes[v];
+        const rfnn_stage stage = rfnn_stage_of(node);
+        s->pieces[v] = stage == RFNN_STAGE_POINTS ? 0 : steps[stage] / PIECE_STEPS;
+        if (node->input_count && node->op != RFNN_OP_GATHER && s->usage[v].needed_by)
+            steps[stage] += node->op == RFNN_OP_LINEAR || rfnn_is_sink(node->op) ||
+                            node->width > s->p->limits->narrow;
+    }
+}
+
+/* Stores a value of the beam's, if another kernel is to read it. */
+static void hand_on(staging *s, rfnn_value v, rfnn_stage reader, int piece) {
     const rfnn_node *node = &s->graph->nodes[v];
-    if (reader == RFNN_STAGE_BEFORE || rfnn_stage_of(node) != RFNN_STAGE_BEFORE ||
-        node->op == RFNN_OP_TENSOR || s->sites[v].open)
+    const rfnn_stage stage = rfnn_stage_of(node);
+    if ((reader == stage && piece == s->pieces[v]) || node->op == RFNN_OP_TENSOR ||
+        s->sites[v].open)
         return;
     const rfnn_mooring place = {RFNN_MOORED_BY_BEAM,
                                 .at = rfnn_planner_reserve(s->p, s->p->plan->beams * node->width)};
     s->sites[v] = site_of(s, "given", place, node->width);
-    deliver(s, RFNN_STAGE_BEFORE,
+    deliver(s, stage,
             (rfnn_delivery){v, site_of(s, "store", place, node->width), s->usage[v].needed_by});
 }
 
@@ -128,15 +146,16 @@ static void tape_totals(staging *s) {
 static void list_deliveries(staging *s) {
     const rfnn_graph *graph = s->graph;
     find_needs(s);
+    cut_pieces(s);
     join_ports(s);
     for (int port = 0; port < graph->output_count; port++)
         if (graph->outputs[port].per_point)
-            hand_on(s, graph->outputs[port].value, RFNN_STAGE_POINTS);
+            hand_on(s, graph->outputs[port].value, RFNN_STAGE_POINTS, 0);
     tape_totals(s);
     for (rfnn_value v = 1; v < graph->node_count; v++) {
         const rfnn_node *node = &graph->nodes[v];
         for (int i = 0; s->usage[v].needed_by && i < node->input_count; i++) {
-            hand_on(s, node->inputs[i], rfnn_stage_of(node));
+            hand_on(s, node->inputs[i], rfnn_stage_of(node), s->pieces[v]);
             if (is_living(s, v, RFNN_OP_OUTER) && !s->tape_ends[node->inputs[i]])
                 put_on_tape(s, node->inputs[i], RFNN_RESULT_GRADIENT);
         }
@@ -172,21 +191,29 @@ static int add_source(const staging *s, const rfnn_row_code *code) {
     return (int)plan->source_count++;
 }
 
-static bool write_stage(const staging *s, rfnn_stage stage, rfnn_row_code *code,
-                        rfnn_error *error) {
+/* For the stage's nodes from `first` to before `end`. */
+static bool write_stage(const staging *s, rfnn_stage stage, rfnn_value first, rfnn_value end,
+                        rfnn_row_code *code, rfnn_error *error) {
     const rfnn_site weights = {"weights[", "]", 0};
+    delivery_list own = s->deliveries[stage];
+    for (; own.count && own.items[0].value < first; own.count--)
+        own.items++;
+    while (own.count && own.items[own.count - 1].value >= end)
+        own.count--;
     const rfnn_row_job job = {s->graph,
                               s->usage,
                               stage,
                               s->sites,
-                              s->deliveries[stage].items,
-                              s->deliveries[stage].count,
+                              own.items,
+                              own.count,
                               &s->p->plan->weights,
                               weights,
                               weights,
                               {"add_to_gradient(", ", ", 0},
                               true,
-                              *s->p->limits};
+                              *s->p->limits,
+                              first,
+                              end};
     return rfnn_rows_write(&job, s->p->arena, code, error);
 }
 
@@ -197,13 +224,20 @@ static void need_tape(const staging *s, size_t floats) {
 
 /* Its rows are the beams, each of one point. */
 static bool plan_beams(const staging *s, rfnn_stage stage, rfnn_error *error) {
-    rfnn_row_code code;
-    if (!write_stage(s, stage, &code, error))
-        return false;
-    need_tape(s, code.spill_floats * s->p->plan->beams);
-    if (code.needed_by)
-        rfnn_planner_add(s->p, (rfnn_gpu_command){RFNN_GPU_GENERATED, add_source(s, &code),
-                                                  code.needed_by, .points_per_group = 1});
+    const rfnn_graph *graph = s->graph;
+    for (rfnn_value first = 1, end = 1, piece = 0; first < graph->node_count;
+         first = end, piece++) {
+        while (end < graph->node_count &&
+               (rfnn_stage_of(&graph->nodes[end]) != stage || s->pieces[end] == piece))
+            end++;
+        rfnn_row_code code;
+        if (!write_stage(s, stage, first, end, &code, error))
+            return false;
+        need_tape(s, code.spill_floats * s->p->plan->beams);
+        if (code.needed_by)
+            rfnn_planner_add(s->p, (rfnn_gpu_command){RFNN_GPU_GENERATED, add_source(s, &code),
+                                                      code.needed_by, .points_per_group = 1});
+    }
     return true;
 }
 
@@ -266,7 +300,7 @@ static void add_sums(const staging *s, const rfnn_gpu_command *like, size_t squa
 static bool plan_points(const staging *s, rfnn_error *error) {
     rfnn_gpu_plan *plan = s->p->plan;
     rfnn_row_code code;
-    if (!write_stage(s, RFNN_STAGE_POINTS, &code, error))
+    if (!write_stage(s, RFNN_STAGE_POINTS, 1, s->graph->node_count, &code, error))
         return false;
     if (!code.needed_by)
         return true;
@@ -306,8 +340,9 @@ bool rfnn_plan_rows(rfnn_planner *p, const rfnn_moored_graph *part, rfnn_error *
                  part->graph,
                  rfnn_graph_usage(part->graph, p->arena),
                  RFNN_NEW(p->arena, rfnn_site, nodes),
+                 RFNN_NEW(p->arena, int, nodes),
                  .tape_ends = RFNN_NEW(p->arena, size_t, nodes)};
-    bool ready = s.usage && s.sites && s.tape_ends;
+    bool ready = s.usage && s.sites && s.pieces && s.tape_ends;
     for (int stage = 0; stage < RFNN_STAGE_COUNT; stage++) {
         s.deliveries[stage].items = RFNN_NEW(p->arena, rfnn_delivery, 2 * nodes + RFNN_MAX_PORTS);
         ready = ready && s.deliveries[stage].items;

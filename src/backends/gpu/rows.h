@@ -67,6 +67,7 @@ typedef struct rfnn_row_job {
      * points' OUTERs are left to the caller, as TOTALs always are. */
     bool in_kernel;
     rfnn_gpu_limits limits;
+    rfnn_value first, end; /* unless the latter is 0, only these of the stage's nodes are run */
 } rfnn_row_job;
 
 typedef struct rfnn_row_code {

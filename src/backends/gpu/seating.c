@@ -7,7 +7,7 @@
 
 enum {
     MOST_NESTED = 8, /* inline operators in one expression */
-    WORK_PER_ACCESS = 8,
+    WORK_PER_ACCESS = 4,
     FEWEST_SLOTS = 8, /* below it, spilling costs less than reading each weight for so few */
     SPILLING_SLOTS = 16,
     FEWEST_HALVED = 16, /* inputs and outputs; positions and heads stay in float32 */
@@ -19,10 +19,11 @@ bool rfnn_row_job_runs(const rfnn_row_job *job, rfnn_value value) {
     const bool taped = node->op == RFNN_OP_TOTAL || (node->op == RFNN_OP_OUTER && job->in_kernel &&
                                                      job->stage == RFNN_STAGE_POINTS);
     return job->usage[value].needed_by && rfnn_stage_of(node) == job->stage && !taped &&
-           node->op != RFNN_OP_INPUT && node->op != RFNN_OP_TENSOR;
+           value >= job->first && (!job->end || value < job->end) && node->op != RFNN_OP_INPUT &&
+           node->op != RFNN_OP_TENSOR;
 }
 
-/* Of a node's reads, those that go to memory. A product's weights come four at a time. */
+/* Of a node's reads, those that go to memory. Four weights of a product count as two. */
 static size_t count_loads(const rfnn_row_job *job, const bool *in_memory, const rfnn_node *node) {
     const rfnn_graph *graph = job->graph;
     const size_t in = rfnn_width(graph, node->inputs[0]);
@@ -31,7 +32,7 @@ static size_t count_loads(const rfnn_row_job *job, const bool *in_memory, const 
         loads += in_memory[node->inputs[i]] ? rfnn_width(graph, node->inputs[i]) : 0;
     switch (node->op) {
     case RFNN_OP_LINEAR:
-        return loads + (graph->tensors[node->matrix.tensor].name ? in * node->width / 4 : 0);
+        return loads + (graph->tensors[node->matrix.tensor].name ? in * node->width / 2 : 0);
     case RFNN_OP_OUTER: return loads + in * node->matrix.columns;
     case RFNN_OP_SAMPLE:
     case RFNN_OP_SPLAT: return 8 * in;

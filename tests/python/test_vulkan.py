@@ -1,0 +1,52 @@
+"""The command line on Vulkan."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import needs_vulkan, refusal, run, run_json, slow
+
+pytestmark = needs_vulkan
+UNET = {"model_name": "FieldScatterUNet", "parameters": {"d_model": 4, "depth": 1, "cond_dim": 8}}
+
+
+def test_predict_and_bench_say_where_they_ran(beamnet, solid_dataset, tmp_path):
+    like = ["--like", solid_dataset / "fields" / "0002.rf3", "--grid", "9,5,7", "--dap", "1Gycm2"]
+    for backend in ("cpu", "VULKAN"):
+        run("predict", beamnet, *like, "--backend", backend, "-o", tmp_path / f"{backend}.npy")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "VULKAN.npy"), np.load(tmp_path / "cpu.npy"), 1e-4
+    )
+    timed = run_json("bench", beamnet, "--grid", 4, "--runs", 2, "--backend", "vulkan")
+    assert (timed["backend"], timed["kernels"]) == ("vulkan", "portable") and timed["device"]
+
+
+def test_without_a_driver_only_auto_goes_on(beamnet, monkeypatch):
+    for name in ("VK_ICD_FILENAMES", "VK_DRIVER_FILES"):
+        monkeypatch.setenv(name, "/nonexistent.json")
+    assert "no Vulkan driver" in refusal("bench", beamnet, "--backend", "vulkan")
+    assert run_json("bench", beamnet, "--grid", 4, "--backend", "auto")["backend"] == "cpu"
+
+
+def test_an_unknown_device_is_named_beside_those_there_are(beamnet, monkeypatch):
+    monkeypatch.setenv("RFNN_VULKAN_DEVICE", "abacus")
+    assert "abacus; there is: " in refusal("bench", beamnet, "--backend", "vulkan")
+
+
+def losses_of(config, dataset, logs, backend):
+    paths = ["--dataset_path", dataset, "--logs_path", logs / backend]
+    run("train", config, *paths, "--seed", 5, "--backend", backend)
+    (log,) = (logs / backend).glob("*/metrics.jsonl")
+    rows = [json.loads(line) for line in log.read_text().splitlines()]
+    return [row["val_loss"] for row in rows if "val_loss" in row]
+
+
+@slow
+@pytest.mark.parametrize("model", ["BeamNet", "PBRFNet", "UNet"])
+def test_training_follows_the_cpus(model, make_config, beamnet_config, dataset, tmp_path):
+    config = beamnet_config if model == "BeamNet" else make_config(3)
+    if model == "UNet":
+        config.with_name("model.json").write_text(json.dumps(UNET))
+    cpu, gpu = (losses_of(config, dataset, tmp_path, backend) for backend in ("cpu", "vulkan"))
+    assert cpu[-1] < cpu[0]
+    np.testing.assert_allclose(gpu, cpu, rtol=0.03)
