@@ -107,7 +107,8 @@ MODULE_BODY = """float x[2] = {third[5 * n], third[5 * n + 1]};
     float y[net_OUTPUTS], dx[net_INPUTS];
     net_forward(x, y);
     net_backward(x, dy, dx);
-    for (uint j = 0; j < 5; j++) results[n * ROW + j] = j < 3 ? y[min(j, 2u)] : dx[j == 4 ? 1 : 0];"""
+    for (uint j = 0; j < 3; j++) results[n * ROW + j] = y[j];
+    for (uint k = 0; k < 2; k++) results[n * ROW + 3 + k] = dx[k];"""
 
 
 @needs_vulkan

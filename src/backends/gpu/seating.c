@@ -60,7 +60,9 @@ static bool is_small(const rfnn_row_job *job, bool *in_memory) {
     }
     for (size_t d = 0; d < job->delivery_count; d++)
         accesses += rfnn_width(graph, job->deliveries[d].value);
-    return work + accesses <= job->limits.small_work &&
+    /* A beam has a workgroup to itself, which one long thread would leave idle. */
+    const bool alone = job->in_kernel && job->stage != RFNN_STAGE_POINTS;
+    return work + accesses <= job->limits.small_work / (alone ? 16 : 1) &&
            (!job->in_kernel || accesses <= job->limits.small_accesses + work / WORK_PER_ACCESS);
 }
 
