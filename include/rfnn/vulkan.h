@@ -6,8 +6,8 @@
  * descriptor sets and its push constants changed. One that fails has recorded nothing. Given
  * VK_NULL_HANDLE, they submit the work themselves and wait for it.
  *
- * Whatever a recording names must stay open until the device has run it, and all recordings of one
- * predictor or network must go to one queue. */
+ * Whatever a recording names must stay open until the device has run it, and every recording must
+ * go to the context's queue. */
 #ifndef RFNN_VULKAN_H
 #define RFNN_VULKAN_H
 
@@ -72,9 +72,8 @@ const rfnn_vulkan_info *rfnn_vulkan_get_info(const rfnn_device *device);
 
 typedef struct rfnn_vulkan_resource rfnn_vulkan_resource;
 
-/* Floats in a buffer that was made for storage, or for transfers where a call says so. The offset
- * is a multiple of 4. With VK_NULL_HANDLE, rfnn makes a buffer of that size that serves for both.
- */
+/* Floats in a buffer that was made for storage and, where a call says so, for transfers too. The
+ * offset is a multiple of 4. With VK_NULL_HANDLE, rfnn makes a buffer of that size for both. */
 bool rfnn_vulkan_buffer(rfnn_device *device, VkBuffer buffer, VkDeviceSize offset,
                         VkDeviceSize bytes, rfnn_vulkan_resource **resource, rfnn_error *error);
 

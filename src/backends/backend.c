@@ -25,8 +25,8 @@ bool rfnn_processor_find(const char *name, const char *kernels, rfnn_device *dev
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "the back end is \"%s\", but the device is one of %s", name,
                          device->backend->name);
-    *processor =
-        (rfnn_processor){device ? device->backend : &rfnn_cpu_backend, kernels, device, false};
+    *processor = (rfnn_processor){device ? device->backend : &rfnn_cpu_backend, kernels, device,
+                                  .may_yield = any && !device};
     if (device || !name)
         return true;
     for (size_t b = 0; b < RFNN_COUNT(backends); b++) {

@@ -57,6 +57,7 @@ typedef struct rfnn_backend rfnn_backend;
 /* Every kind of device begins with this. */
 struct rfnn_device {
     const rfnn_backend *backend;
+    bool can_halve;
 };
 
 /* Where a graph is to run. */
@@ -65,6 +66,7 @@ typedef struct rfnn_processor {
     const char *kernels; /* a variant of the back end, or NULL for the best */
     rfnn_device *device; /* NULL for the CPU */
     bool may_halve;      /* the best may multiply in half precision */
+    bool may_yield;      /* to the CPU, since the user has left the choice to us */
 } rfnn_processor;
 
 /* One update by Adam, with the meanings of rfnn_network_training. */

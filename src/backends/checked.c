@@ -6,51 +6,67 @@
 #include <string.h>
 
 /* A point at a sharp edge may differ by any amount for one rounding. */
-enum { POINTS = 67, EXCUSED_POINTS = 2 };
+enum { POINTS = 515, EXCUSED_POINTS = 5 };
+
+#define GRADIENT_TOLERANCE 0.05 /* of its length; such a point moves it too */
+
+/* A value may be off by `share` of itself, plus `of_peak` of the largest. */
+typedef struct tolerance {
+    float share, of_peak;
+} tolerance;
+
+typedef struct answers {
+    rfnn_work work;
+    float *gradient;
+} answers;
 
 static bool pose(const rfnn_graph *graph, const float *const *trial, rfnn_arena *arena,
                  rfnn_work *work) {
     rfnn_random random = rfnn_random_stream(0, "trial", 0);
-    *work = (rfnn_work){.beams = 1, .points = POINTS};
+    *work = (rfnn_work){.beams = 1, .points = POINTS, .gradient = rfnn_graph_has_gradient(graph)};
     for (int p = 0; p < graph->input_count; p++) {
-        const size_t count = (size_t)POINTS * rfnn_width(graph, graph->inputs[p].value);
-        float *drawn = graph->inputs[p].per_point ? RFNN_NEW(arena, float, count) : NULL;
-        for (size_t i = 0; drawn && i < count; i++)
-            drawn[i] = (float)rfnn_random_uniform(&random);
-        work->inputs[p] = graph->inputs[p].per_point ? drawn : trial[p];
-        if (!work->inputs[p])
+        const rfnn_port *port = &graph->inputs[p];
+        const size_t count =
+            (port->per_point ? POINTS : 1) * rfnn_stored_floats(&graph->nodes[port->value]);
+        float *drawn = RFNN_NEW(arena, float, count);
+        if (!drawn)
             return false;
+        for (size_t i = 0; i < count; i++)
+            drawn[i] = (float)rfnn_random_uniform(&random);
+        work->inputs[p] = trial && trial[p] ? trial[p] : drawn;
     }
     return true;
 }
 
 static bool answer(const rfnn_graph *graph, const rfnn_backend *backend,
-                   const rfnn_program *program, rfnn_work *work, rfnn_arena *arena,
-                   rfnn_error *error) {
+                   const rfnn_program *program, answers *a, rfnn_arena *arena, rfnn_error *error) {
     static const rfnn_threads alone = {.count = 1};
     for (int p = 0; p < graph->output_count; p++) {
         if (!graph->outputs[p].per_point)
             continue;
-        work->outputs[p] =
+        a->work.outputs[p] =
             RFNN_NEW(arena, float, POINTS *rfnn_width(graph, graph->outputs[p].value));
-        if (!work->outputs[p])
+        if (!a->work.outputs[p])
             return RFNN_FAIL_MEMORY(error);
     }
+    a->gradient = RFNN_NEW(arena, float, a->work.gradient ? graph->weight_count : 0);
     rfnn_session *session;
-    return backend->open(program, 1, &alone, arena, &session, error) &&
-           backend->run(session, work, error);
+    return (a->gradient || RFNN_FAIL_MEMORY(error)) &&
+           backend->open(program, 1, &alone, arena, &session, error) &&
+           backend->run(session, &a->work, error) &&
+           (!a->work.gradient || backend->take_gradient(session, a->gradient, error));
 }
 
 /* The index of a value that is off, if more points have one than are excused; else -1. */
 static ptrdiff_t find_mismatch(const float *actual, const float *expected, size_t width,
-                               float tolerance) {
+                               tolerance t) {
     float peak = 0;
     for (size_t i = 0; i < POINTS * width; i++)
         peak = isfinite(expected[i]) ? fmaxf(peak, fabsf(expected[i])) : peak;
     for (size_t point = 0, off = 0; point < POINTS; point++)
         for (size_t i = point * width; i < (point + 1) * width; i++) {
             if (!isfinite(expected[i]) ||
-                fabsf(actual[i] - expected[i]) <= tolerance * (fabsf(expected[i]) + peak / 10))
+                fabsf(actual[i] - expected[i]) <= t.share * fabsf(expected[i]) + t.of_peak * peak)
                 continue;
             if (++off > EXCUSED_POINTS)
                 return (ptrdiff_t)i;
@@ -59,62 +75,97 @@ static ptrdiff_t find_mismatch(const float *actual, const float *expected, size_
     return -1;
 }
 
-static bool is_halved(rfnn_program_info info) {
-    return strcmp(info.kernels, "cooperative") == 0;
+static bool is_same_gradient(const float *actual, const float *expected, size_t count) {
+    double squares = 0, misses = 0;
+    for (size_t i = 0; i < count; i++) {
+        squares += (double)expected[i] * expected[i];
+        misses += pow((double)actual[i] - expected[i], 2);
+    }
+    return !(squares < 1e30) || sqrt(misses) <= GRADIENT_TOLERANCE * sqrt(squares) + 1e-6;
 }
 
-static bool compare(const rfnn_graph *graph, const rfnn_backend *backend,
-                    const rfnn_program *program, const rfnn_work *expected, rfnn_arena *scratch,
+static bool compare(const rfnn_graph *graph, const rfnn_processor *processor,
+                    const rfnn_program *program, const answers *expected, rfnn_arena *scratch,
                     rfnn_error *error) {
-    const rfnn_program_info info = backend->describe(program);
-    rfnn_work actual = *expected;
-    if (!answer(graph, backend, program, &actual, scratch, error))
+    const rfnn_program_info info = processor->backend->describe(program);
+    const bool halved = strcmp(info.kernels, "cooperative") == 0;
+    /* Half precision that nobody asked for must hold in the faintest scatter too. */
+    const tolerance t = !halved              ? (tolerance){1e-3F, 1e-5F}
+                        : processor->kernels ? (tolerance){2e-2F, 2e-3F}
+                                             : (tolerance){1e-2F, 1e-8F};
+    answers actual = *expected;
+    if (!answer(graph, processor->backend, program, &actual, scratch, error))
         return false;
     for (int p = 0; p < graph->output_count; p++) {
-        const ptrdiff_t at = actual.outputs[p]
-                                 ? find_mismatch(actual.outputs[p], expected->outputs[p],
-                                                 rfnn_width(graph, graph->outputs[p].value),
-                                                 is_halved(info) ? 2e-2F : 1e-3F)
-                                 : -1;
+        const float *given = actual.work.outputs[p], *wanted = expected->work.outputs[p];
+        const ptrdiff_t at =
+            given ? find_mismatch(given, wanted, rfnn_width(graph, graph->outputs[p].value), t)
+                  : -1;
         if (at >= 0)
             return RFNN_FAIL(error, RFNN_ERROR_NUMERIC,
                              "%s, with the %s kernels, gives %g for \"%s\" where the CPU gives %g; "
                              "%s, or use the CPU",
-                             info.device, info.kernels, actual.outputs[p][at],
-                             graph->outputs[p].name, expected->outputs[p][at],
-                             is_halved(info) ? "choose the portable kernels" : "update its driver");
+                             info.device, info.kernels, given[at], graph->outputs[p].name,
+                             wanted[at],
+                             halved ? "choose the portable kernels" : "update its driver");
     }
-    return true;
+    return !actual.work.gradient ||
+           is_same_gradient(actual.gradient, expected->gradient, graph->weight_count) ||
+           RFNN_FAIL(error, RFNN_ERROR_NUMERIC,
+                     "%s gives another gradient than the CPU; update its driver, or use the CPU",
+                     info.device);
 }
 
-static bool check(const rfnn_graph *graph, rfnn_processor processor, const float *const *trial,
-                  rfnn_arena *arena, rfnn_arena *scratch, rfnn_program **program,
-                  rfnn_error *error) {
-    const rfnn_backend *backend = processor.backend, *cpu = &rfnn_cpu_backend;
+static bool ask_cpu(const rfnn_graph *graph, const float *const *trial, rfnn_arena *scratch,
+                    answers *expected, rfnn_error *error) {
+    const rfnn_backend *cpu = &rfnn_cpu_backend;
     rfnn_program *twin;
-    rfnn_work expected;
-    rfnn_error cause;
-    if (!(pose(graph, trial, scratch, &expected) || RFNN_FAIL_MEMORY(error)) ||
-        !cpu->compile(graph, &(rfnn_processor){.backend = cpu}, scratch, &twin, error) ||
-        !answer(graph, cpu, twin, &expected, scratch, error))
-        return false;
-    if (compare(graph, backend, *program, &expected, scratch, &cause))
-        return true;
-    if (cause.status != RFNN_ERROR_NUMERIC || processor.kernels ||
-        !is_halved(backend->describe(*program)))
-        return RFNN_FAIL(error, cause.status, "%s", cause.message);
-    processor.may_halve = false;
-    return backend->compile(graph, &processor, arena, program, error) &&
-           compare(graph, backend, *program, &expected, scratch, error);
+    return cpu->compile(graph, &(rfnn_processor){.backend = cpu}, scratch, &twin, error) &&
+           (pose(graph, trial, scratch, &expected->work) || RFNN_FAIL_MEMORY(error)) &&
+           answer(graph, cpu, twin, expected, scratch, error);
 }
 
-bool rfnn_compile_checked(const rfnn_graph *graph, rfnn_processor processor,
-                          const float *const *trial, rfnn_arena *arena, rfnn_program **program,
-                          rfnn_error *error) {
+/* What a failed try has made is released at once, since the next may need its room. */
+static bool try_device(const rfnn_graph *graph, const rfnn_processor *processor,
+                       const answers *expected, rfnn_arena *arena, rfnn_program **program,
+                       rfnn_error *error) {
+    rfnn_arena *own = rfnn_arena_nest(arena), scratch = {.allocator = arena->allocator};
+    if (!own)
+        return RFNN_FAIL_MEMORY(error);
+    const bool sound = processor->backend->compile(graph, processor, own, program, error) &&
+                       compare(graph, processor, *program, expected, &scratch, error);
+    rfnn_arena_release(&scratch);
+    if (!sound)
+        rfnn_arena_release(own);
+    return sound;
+}
+
+static bool compile_for_device(const rfnn_graph *graph, rfnn_processor *processor,
+                               const float *const *trial, rfnn_arena *arena, rfnn_program **program,
+                               rfnn_error *error) {
     rfnn_arena scratch = {.allocator = arena->allocator};
-    const bool sound =
-        processor.backend->compile(graph, &processor, arena, program, error) &&
-        (!processor.device || check(graph, processor, trial, arena, &scratch, program, error));
+    answers expected;
+    const bool posed = ask_cpu(graph, trial, &scratch, &expected, error);
+    bool sound = posed && try_device(graph, processor, &expected, arena, program, error);
+    if (posed && !sound && processor->may_halve && !processor->kernels &&
+        processor->device->can_halve) {
+        processor->may_halve = false;
+        sound = try_device(graph, processor, &expected, arena, program, error);
+    }
     rfnn_arena_release(&scratch);
     return sound;
+}
+
+bool rfnn_compile_checked(const rfnn_graph *graph, rfnn_processor *processor,
+                          const float *const *trial, rfnn_arena *arena, rfnn_program **program,
+                          rfnn_error *error) {
+    if (!rfnn_graph_check(graph, error))
+        return false;
+    if (processor->device) {
+        const bool sound = compile_for_device(graph, processor, trial, arena, program, error);
+        if (sound || !processor->may_yield)
+            return sound;
+        *processor = (rfnn_processor){&rfnn_cpu_backend, .kernels = processor->kernels};
+    }
+    return processor->backend->compile(graph, processor, arena, program, error);
 }

@@ -94,6 +94,18 @@ bool rfnn_arena_defer(rfnn_arena *arena, void (*release)(void *object), void *ob
     return duty;
 }
 
+static void release_nested(void *arena) {
+    rfnn_arena_release(arena);
+}
+
+rfnn_arena *rfnn_arena_nest(rfnn_arena *arena) {
+    rfnn_arena *nested = RFNN_NEW(arena, rfnn_arena, 1);
+    if (!nested || !rfnn_arena_defer(arena, release_nested, nested))
+        return NULL;
+    nested->allocator = arena->allocator;
+    return nested;
+}
+
 void rfnn_arena_release(rfnn_arena *arena) {
     for (; arena->duties; arena->duties = arena->duties->older)
         arena->duties->release(arena->duties->object);

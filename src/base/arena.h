@@ -32,6 +32,9 @@ void *rfnn_arena_grow(rfnn_arena *arena, void *items, size_t count, size_t *capa
  */
 bool rfnn_arena_defer(rfnn_arena *arena, void (*release)(void *object), void *object);
 
+/* An arena that is released with this one, if not before. */
+rfnn_arena *rfnn_arena_nest(rfnn_arena *arena);
+
 /* Leaves the arena empty and usable. The arena may itself lie in memory that it owns. */
 void rfnn_arena_release(rfnn_arena *arena);
 

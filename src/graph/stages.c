@@ -21,3 +21,10 @@ rfnn_usage *rfnn_graph_usage(const rfnn_graph *graph, rfnn_arena *arena) {
     }
     return usage;
 }
+
+bool rfnn_graph_has_gradient(const rfnn_graph *graph) {
+    for (rfnn_value v = 1; v < graph->node_count; v++)
+        if (rfnn_is_sink(graph->nodes[v].op))
+            return true;
+    return false;
+}

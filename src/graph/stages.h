@@ -29,4 +29,7 @@ typedef struct rfnn_usage {
 /* [node_count], or NULL when memory runs out. */
 rfnn_usage *rfnn_graph_usage(const rfnn_graph *graph, rfnn_arena *arena);
 
+/* Whether any node adds to the gradient. */
+bool rfnn_graph_has_gradient(const rfnn_graph *graph);
+
 #endif

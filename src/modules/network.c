@@ -40,13 +40,12 @@ static bool compile(rfnn_network *network, const rfnn_module *loss, rfnn_network
     if (!rfnn_processor_find(options.backend, options.kernels, options.device, &network->arena,
                              &processor, error))
         return false;
-    network->backend = processor.backend;
     rfnn_arena scratch = {.allocator = network->arena.allocator};
     const rfnn_graph *graph = graph_for(network, loss, &scratch);
     const bool compiled =
-        rfnn_graph_check(graph, error) &&
-        rfnn_compile_checked(graph, processor, NULL, &network->arena, &network->program, error);
+        rfnn_compile_checked(graph, &processor, NULL, &network->arena, &network->program, error);
     rfnn_arena_release(&scratch);
+    network->backend = processor.backend;
     return compiled &&
            rfnn_threads_start(processor.device ? 1 : options.threads, &options.jobs,
                               &network->threads, error) &&

@@ -5,19 +5,27 @@
 
 enum { WORD_BITS = 16 }; /* cells along x in one float of a table */
 
-/* 0 if no cell has the flag. */
+static size_t span_of(const rfnn_mask *mask, int axis) {
+    return RFNN_MAX(mask->last[axis] - mask->first[axis] + 1, 0);
+}
+
+/* Of the cells from `first` to `last`. 0 if none has the flag. */
 static rfnn_tensor_id table_of(rfnn_graph *g, const rfnn_mask *mask, int flag) {
-    const size_t nx = mask->counts[0], words = rfnn_divide_up(nx, WORD_BITS);
-    const size_t lines = (size_t)mask->counts[1] * mask->counts[2];
+    const size_t nx = span_of(mask, 0), ny = span_of(mask, 1), lines = ny * span_of(mask, 2);
+    const size_t words = rfnn_divide_up(nx, WORD_BITS);
     rfnn_tensor_id table = 0;
-    for (size_t cell = 0; cell < lines * nx; cell++) {
-        if (!(mask->cells[cell] & flag))
-            continue;
-        table = table ? table : rfnn_table_new(g, NULL, (int)(lines * words), 1);
-        if (!table)
-            return 0;
-        g->tensors[table].data[cell / nx * words + cell % nx / WORD_BITS] +=
-            (float)(1 << cell % nx % WORD_BITS);
+    for (size_t line = 0; line < lines; line++) {
+        const size_t y = mask->first[1] + line % ny, z = mask->first[2] + line / ny;
+        const uint8_t *cells =
+            mask->cells + (z * mask->counts[1] + y) * mask->counts[0] + mask->first[0];
+        for (size_t x = 0; x < nx; x++) {
+            if (!(cells[x] & flag))
+                continue;
+            table = table ? table : rfnn_table_new(g, NULL, (int)(lines * words), 1);
+            if (!table)
+                return 0;
+            g->tensors[table].data[line * words + x / WORD_BITS] += (float)(1 << x % WORD_BITS);
+        }
     }
     return table;
 }
@@ -43,13 +51,15 @@ static rfnn_value flag_at(rfnn_graph *g, const rfnn_mask *mask, int flag, rfnn_v
     for (int axis = 0; axis < 3; axis++) {
         const rfnn_value scaled =
             rfnn_scale(g, rfnn_element(g, place, axis), (float)rfnn_mask_box_cells(mask, axis));
-        cells[axis] = whole_part(g, rfnn_shift(g, scaled, (float)mask->margins[axis]));
-        const rfnn_value kept = rfnn_clamp(g, cells[axis], 0, (float)(mask->counts[axis] - 1));
+        cells[axis] =
+            rfnn_shift(g, whole_part(g, rfnn_shift(g, scaled, (float)mask->margins[axis])),
+                       (float)-mask->first[axis]);
+        const rfnn_value kept = rfnn_clamp(g, cells[axis], 0, (float)(span_of(mask, axis) - 1));
         within = rfnn_mul(g, within, rfnn_binary(g, RFNN_OP_EQUAL, kept, cells[axis]));
     }
     const rfnn_value word = whole_part(g, rfnn_scale(g, cells[0], 1.0F / WORD_BITS));
-    const rfnn_value line = rfnn_add(g, rfnn_scale(g, cells[2], (float)mask->counts[1]), cells[1]);
-    const float words = (float)rfnn_divide_up(mask->counts[0], WORD_BITS);
+    const rfnn_value line = rfnn_add(g, rfnn_scale(g, cells[2], (float)span_of(mask, 1)), cells[1]);
+    const float words = (float)rfnn_divide_up(span_of(mask, 0), WORD_BITS);
     const rfnn_value found = rfnn_lookup(g, table, rfnn_add(g, rfnn_scale(g, line, words), word));
     return rfnn_mul(g, within,
                     bit_of(g, found, rfnn_sub(g, cells[0], rfnn_scale(g, word, WORD_BITS))));

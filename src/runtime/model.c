@@ -51,7 +51,7 @@ static bool compile_as_asked(rfnn_model *model, const rfnn_graph *graph, const v
         return false;
     processor.may_halve = true;
     if (!(pose_trial(info, graph, trial) || RFNN_FAIL_MEMORY(error)) ||
-        !rfnn_compile_checked(graph, processor, trial, &model->arena, &model->program, error))
+        !rfnn_compile_checked(graph, &processor, trial, &model->arena, &model->program, error))
         return false;
     model->backend = processor.backend;
     const rfnn_program_info program = model->backend->describe(model->program);

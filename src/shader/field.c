@@ -19,8 +19,8 @@ static const char preface[] =
     "//   @_BLOCK(i)      float i of the block that rfnn_shader_fill_block makes for the beam\n"
     "// and if you like\n"
     "//   @_WEIGHT(i)     float i of @.weights, to read them from a buffer\n"
-    "//   @_NO_ANSWER     the result outside the box, for dose in solids, and for the block of\n"
-    "//                   another model; by default NaN\n"
+    "//   @_NO_ANSWER     the result outside the box, for dose in solids, and for the block or\n"
+    "//                   weights of another model; by default NaN\n"
     "//   @_FILL_SOLIDS   to give dose a value in solids too; it means nothing\n"
     "// Each function takes a position in the block's world. @_evaluate gives a @_values;\n"
     "// @_flux and the like give one member of it.\n";
@@ -80,15 +80,14 @@ static void put_placing(rfnn_shader *s) {
             s, f,
             rfnn_phrase(f, "%s\n    p.x * @_BLOCK(%du) + p.y * @_BLOCK(%du) + p.z * @_BLOCK(%du)",
                         at == ROWS ? "" : ",", at, at + 1, at + 2));
-    rfnn_shader_put(
-        s, f,
-        rfnn_phrase(
-            f,
-            ");\n}\n// Whether the model has an answer there, but for solids.\n"
-            "bool @_covers(rfnn_vector position) {\n"
-            "rfnn_vector p = abs(@_place(position) - 0.5f);\n"
-            "return @_BLOCK(%du) == @_STAMP && max(p.x, max(p.y, p.z)) <= @_BLOCK(%du);\n}\n",
-            STAMP, REACH));
+    rfnn_shader_put(s, f,
+                    rfnn_phrase(f,
+                                ");\n}\n// Whether the model has an answer there, but for solids.\n"
+                                "bool @_covers(rfnn_vector position) {\n"
+                                "rfnn_vector p = abs(@_place(position) - 0.5f);\n"
+                                "return @_BLOCK(%du) == @_STAMP && @_WEIGHT(0u) == @_STAMP && "
+                                "max(p.x, max(p.y, p.z)) <= @_BLOCK(%du);\n}\n",
+                                STAMP, REACH));
 }
 
 /* The end of @_evaluate, and the functions for its members. */
@@ -154,6 +153,8 @@ static bool find_crossings(const making *m, const rfnn_model *model, const rfnn_
     if (!c->sites || !c->values)
         return false;
     c->hash = rfnn_hash_bytes(c->hash, model->air.values, air_bytes);
+    c->hash = rfnn_hash_bytes(c->hash, model->air.energies_ev, air_bytes);
+    c->hash = rfnn_hash_bytes(c->hash, RFNN_VERSION, sizeof RFNN_VERSION);
     for (const rfnn_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
         for (int i = 0; rfnn_stage_of(node) == RFNN_STAGE_POINTS && i < node->input_count; i++)
             cross(m->shader, graph, node->inputs[i], c);
@@ -175,6 +176,7 @@ static bool put_functions(rfnn_shader *s, const rfnn_model_info *info, const rfn
                               .constants = rfnn_shader_site(s, "@_WEIGHT(", ")")};
     if (!job.usage)
         return RFNN_FAIL_MEMORY(error);
+    rfnn_weight_table_words(&table, &s->stamp, 1); /* so that stale weights are told too */
     rfnn_delivery deliveries[RFNN_MAX_PORTS];
     size_t count = 0;
     for (int output = 0; output <= RFNN_PORT_SOLID; output++) {

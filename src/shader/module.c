@@ -49,7 +49,7 @@ static bool put_function(rfnn_shader *s, const rfnn_module *module, bool backwar
                               sites,
                               .weights = table,
                               rfnn_shader_site(s, "@_WEIGHT(", ")"),
-                              rfnn_shader_site(s, "@_constants[", "]"),
+                              rfnn_shader_site(s, "@_CONSTANT(", ")"),
                               rfnn_shader_site(s, "@_ADD_GRADIENT(", ", ")};
     if (!sites || !job.usage)
         return RFNN_FAIL_MEMORY(error);

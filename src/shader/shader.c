@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 
-enum { MOST_NAME = 48, PER_LINE = 6 };
+enum { MOST_NAME = 48 };
 
 static bool is_name(const char *name) {
     static const char letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -84,22 +84,32 @@ bool rfnn_shader_put_rows(rfnn_shader *shader, rfnn_row_job job, rfnn_delivery *
     return true;
 }
 
-static void put_array(rfnn_shader *shader, rfnn_listing *text, const char *name,
+/* In fours, since Direct3D gives each element of an array a whole register. */
+static void put_array(rfnn_shader *shader, rfnn_listing *text, const char *macro,
                       const float *values, size_t count) {
-    char literal[RFNN_LITERAL_BYTES];
-    rfnn_listing_put(text, "RFNN_CONSTANT float %s_%s[%zu] = {", shader->info.name, name, count);
-    for (size_t i = 0; i < count; i++)
-        rfnn_listing_put(text, "%s%s%s", i ? "," : "", i % PER_LINE ? " " : "\n",
-                         rfnn_literal(values[i], literal));
-    rfnn_listing_put(text, "};\n");
+    char literals[4][RFNN_LITERAL_BYTES];
+    rfnn_shader_put(shader, text,
+                    rfnn_phrase(text,
+                                "#ifndef @_%s\n#define @_%s(i) @_%s_table[(i) >> 2][(i) & 3u]\n"
+                                "RFNN_CONSTANT rfnn_four @_%s_table[%zu] = {",
+                                macro, macro, macro, macro, rfnn_divide_up(count, 4)));
+    for (size_t first = 0; first < count; first += 4) {
+        for (size_t i = 0; i < 4; i++)
+            rfnn_literal(first + i < count ? values[first + i] : 0, literals[i]);
+        rfnn_listing_put(text, "%s\nrfnn_four(%s, %s, %s, %s)", first ? "," : "", literals[0],
+                         literals[1], literals[2], literals[3]);
+    }
+    rfnn_listing_put(text, "};\n#endif\n");
 }
 
 bool rfnn_shader_get_text(rfnn_shader *shader, rfnn_shader_language language, const char **result,
                           rfnn_error *error) {
     static const char *const dialects[RFNN_SHADER_LANGUAGE_COUNT] = {
-        "#define RFNN_CONSTANT const\n#define rfnn_vector vec3\n#define rfnn_fma fma\n"
+        "#define RFNN_CONSTANT const\n#define rfnn_vector vec3\n#define rfnn_four vec4\n#define "
+        "rfnn_fma fma\n"
         "#define rfnn_bits_of floatBitsToUint\n#define rfnn_float_of uintBitsToFloat\n",
-        "#define RFNN_CONSTANT static const\n#define rfnn_vector float3\n#define rfnn_fma mad\n"
+        "#define RFNN_CONSTANT static const\n#define rfnn_vector float3\n#define rfnn_four "
+        "float4\n#define rfnn_fma mad\n"
         "#define rfnn_bits_of asuint\n#define rfnn_float_of asfloat\n"};
     if ((unsigned)language >= RFNN_SHADER_LANGUAGE_COUNT)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "there is no language %d", (int)language);
@@ -109,13 +119,10 @@ bool rfnn_shader_get_text(rfnn_shader *shader, rfnn_shader_language language, co
         rfnn_shader_put(shader, &text, "#ifndef @_INCLUDED\n#define @_INCLUDED\n");
         rfnn_listing_put(&text, "#ifndef RFNN_CONSTANT\n%s%s#endif\n", dialects[language],
                          rfnn_kernel_text("functions.inc"));
-        if (shader->info.weight_count) {
-            rfnn_shader_put(shader, &text, "#ifndef @_WEIGHT\n#define @_WEIGHT(i) @_weights[i]\n");
-            put_array(shader, &text, "weights", shader->info.weights, shader->info.weight_count);
-            rfnn_listing_put(&text, "#endif\n");
-        }
+        if (shader->info.weight_count)
+            put_array(shader, &text, "WEIGHT", shader->info.weights, shader->info.weight_count);
         if (shader->constant_count)
-            put_array(shader, &text, "constants", shader->constants, shader->constant_count);
+            put_array(shader, &text, "CONSTANT", shader->constants, shader->constant_count);
         rfnn_listing_put(&text, "%s#endif\n", rfnn_listing_text(&shader->functions));
         if (text.failed)
             return RFNN_FAIL_MEMORY(error);

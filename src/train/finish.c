@@ -78,7 +78,8 @@ static bool make_package(rfnn_trainer *t, const char *checkpoint, rfnn_evaluatio
                          rfnn_bytes *bytes, rfnn_error *error) {
     if (!rfnn_checkpoint_load(checkpoint, &t->optimiser, NULL, error))
         return false;
-    rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser));
+    if (!rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser), error))
+        return false;
     rfnn_model *model = NULL;
     const bool made = score_package(t, test, error) && adopt_scores(t, *test, error) &&
                       load_package(t, &t->arena, bytes, &model, error) &&

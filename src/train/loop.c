@@ -84,8 +84,7 @@ static bool move_weights(rfnn_trainer *t, rfnn_outcome *outcome, rfnn_error *err
     if (!rfnn_optimiser_step(&t->optimiser, state->step,
                              rfnn_schedule_rate(&t->feeder.schedule, state->step, state->position)))
         return rfnn_trainer_diverged(t, "the gradient", error);
-    rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser));
-    return true;
+    return rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser), error);
 }
 
 static bool take_step(rfnn_trainer *t, clocks *c, rfnn_error *error) {
@@ -132,7 +131,8 @@ static bool take_up(rfnn_trainer *t, rfnn_error *error) {
 static bool start(rfnn_trainer *t, clocks *c, rfnn_error *error) {
     if (t->config.lr_finder && t->state.found_rate == 0 && !rfnn_trainer_find_rate(t, error))
         return false;
-    rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser));
+    if (!rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser), error))
+        return false;
     rfnn_scores unused;
     const double before_s = rfnn_clock_s();
     const bool scored = rfnn_trainer_score(t, 1, &(rfnn_pass){0}, &unused, error);

@@ -1,5 +1,7 @@
 #include "train/objective.h"
 
+#include "backends/checked.h"
+
 #include <string.h>
 
 enum { STAGING_POINTS = 32768 };
@@ -38,12 +40,12 @@ bool rfnn_objective_open(const rfnn_graph *network, const rfnn_objective_options
                          rfnn_arena *arena, rfnn_objective *objective, rfnn_error *error) {
     rfnn_objective o = {.options = *options};
     rfnn_processor processor;
-    if (!rfnn_processor_find(options->backend, options->kernels, NULL, arena, &processor, error))
+    if (!rfnn_processor_find(options->backend, options->kernels, NULL, arena, &processor, error) ||
+        !rfnn_compile_checked(rfnn_objective_graph(network, options, o.ports), &processor, NULL,
+                              arena, &o.program, error))
         return false;
     o.backend = processor.backend;
-    if (!o.backend->compile(rfnn_objective_graph(network, options, o.ports), &processor, arena,
-                            &o.program, error) ||
-        !o.backend->open(o.program, options->max_beams, options->threads, arena, &o.session,
+    if (!o.backend->open(o.program, options->max_beams, options->threads, arena, &o.session,
                          error) ||
         !reserve_buffers(&o, arena, error))
         return false;
@@ -51,8 +53,10 @@ bool rfnn_objective_open(const rfnn_graph *network, const rfnn_objective_options
     return true;
 }
 
-void rfnn_objective_set_weights(const rfnn_objective *objective, const float *weights) {
-    objective->backend->set_weights(objective->program, weights, objective->options.threads, NULL);
+bool rfnn_objective_set_weights(const rfnn_objective *objective, const float *weights,
+                                rfnn_error *error) {
+    return objective->backend->set_weights(objective->program, weights, objective->options.threads,
+                                           error);
 }
 
 bool rfnn_objective_take_gradient(const rfnn_objective *objective, float *gradient,

@@ -57,8 +57,8 @@ static inline const char *rfnn_objective_cpu_kernels(const rfnn_objective *objec
     return objective->backend == &rfnn_cpu_backend ? objective->options.kernels : NULL;
 }
 
-/* If the device is lost, the next run says so. */
-void rfnn_objective_set_weights(const rfnn_objective *objective, const float *weights);
+bool rfnn_objective_set_weights(const rfnn_objective *objective, const float *weights,
+                                rfnn_error *error);
 bool rfnn_objective_take_gradient(const rfnn_objective *objective, float *gradient,
                                   rfnn_error *error);
 

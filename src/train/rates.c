@@ -67,7 +67,9 @@ static bool sweep(rfnn_trainer *t, size_t steps, double *losses, size_t *count, 
     rfnn_outcome outcome = {0};
     double mean = 0, best = INFINITY;
     for (size_t step = 0; step < steps && !out_of_time(t); step++) {
-        rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser));
+        if (!rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser),
+                                        error))
+            return false;
         if (!rfnn_trainer_gradient(t, step, t->feeder.batch_fields, outcome.balance, &outcome,
                                    error))
             return false;

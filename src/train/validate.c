@@ -61,7 +61,8 @@ bool rfnn_trainer_validate(rfnn_trainer *t, rfnn_error *error) {
     const size_t count = rfnn_trainer_checked_count(t, &t->split.validation);
     rfnn_optimiser scored = t->optimiser;
     scored.weights = rfnn_optimiser_scored(&t->optimiser);
-    rfnn_objective_set_weights(&t->objective, scored.weights);
+    if (!rfnn_objective_set_weights(&t->objective, scored.weights, error))
+        return false;
     rfnn_pass pass = {0};
     rfnn_scores mean;
     if (!rfnn_trainer_score(t, count, &pass, &mean, error))
@@ -83,6 +84,5 @@ bool rfnn_trainer_validate(rfnn_trainer *t, rfnn_error *error) {
                                   NULL, error))
             return false;
     }
-    rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser));
-    return true;
+    return rfnn_objective_set_weights(&t->objective, rfnn_optimiser_running(&t->optimiser), error);
 }

@@ -163,6 +163,9 @@ bool rfnn_vulkan_record_visible(rfnn_predictor *predictor, VkCommandBuffer comma
     rfnn_vk_session *session;
     float planes[RFNN_VK_PLANES][4];
     rfnn_vk_stream stream;
+    if (!view || indices == positions)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "a list of voxels needs a view, and a buffer of its own for the indices");
     if (!find_session(predictor, &session, error) || !find_planes(predictor, view, planes, error))
         return false;
     rfnn_vk_device *device = session->program->device;

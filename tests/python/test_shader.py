@@ -78,6 +78,8 @@ def test_macros_choose_what_stands_for_no_answer(beamnet, solid_dataset, tmp_pat
     assert (actual[-1] == -1).all() and (actual[:-1] > 0).all()
     wanted = np.where(np.isnan(expected[:-1, [34, 9]]), actual[:-1], expected[:-1, [34, 9]])
     np.testing.assert_allclose(actual[:-1], wanted, rtol=1e-4)
+    buffers[1][0] += 1  # another model's weights
+    assert (run_shader(spirv, POINTS, buffers, 2 * POINTS) == -1).all()
 
 
 def check_pbrfnet(compiler, package, field, folder):

@@ -33,7 +33,7 @@ static float *copy_of(const float *values, size_t count) {
 
 static rfnn_outcome first_step(rfnn_balance balance) {
     rfnn_outcome outcome;
-    rfnn_objective_set_weights(&t.objective, t.optimiser.weights);
+    assert_true(rfnn_objective_set_weights(&t.objective, t.optimiser.weights, NULL));
     assert_ok(rfnn_trainer_gradient(&t, 0, SIZE_MAX, balance, &outcome, &error));
     return outcome;
 }

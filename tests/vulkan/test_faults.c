@@ -2,6 +2,7 @@
  * any object that a closed device still has. */
 #include "fields.h"
 
+#include "backends/checked.h"
 #include "base/file.h"
 
 #include <glob.h>
@@ -122,6 +123,24 @@ static void a_device_that_computes_wrongly_is_refused(void **state) {
                    "where the CPU gives");
     faults.halves_dispatches = false;
     assert_int_equal(error.status, RFNN_ERROR_NUMERIC);
+}
+
+static void a_device_that_was_only_allowed_yields_to_the_cpu(void **state) {
+    (void)state;
+    rfnn_error error;
+    rfnn_arena arena = {0};
+    rfnn_graph *graph = rfnn_graph_new(&arena);
+    rfnn_output(graph, "y",
+                rfnn_unary(graph, RFNN_OP_EXP, rfnn_input(graph, "x", 1, RFNN_RATE_POINT)), true);
+    for (int faulty = 0; faulty < 2; faulty++) {
+        rfnn_processor processor = {&rfnn_vulkan_backend, NULL, validated_device(),
+                                    .may_yield = true};
+        rfnn_program *program;
+        faults.allocations_left = faulty;
+        assert_ok(rfnn_compile_checked(graph, &processor, NULL, &arena, &program, &error));
+        assert_string_equal(processor.backend->name, faulty ? "cpu" : "vulkan");
+    }
+    rfnn_arena_release(&arena);
 }
 
 static void a_lost_device_stays_an_error_and_all_of_it_closes(void **state) {
@@ -246,6 +265,7 @@ int main(void) {
         cmocka_unit_test(each_failed_device_allocation_is_an_error),
         cmocka_unit_test(each_failed_host_allocation_is_an_error_or_harmless),
         cmocka_unit_test(a_device_that_computes_wrongly_is_refused),
+        cmocka_unit_test(a_device_that_was_only_allowed_yields_to_the_cpu),
         cmocka_unit_test(a_lost_device_stays_an_error_and_all_of_it_closes),
         cmocka_unit_test(what_does_not_fit_is_refused_before_anything_is_recorded),
         cmocka_unit_test(the_cache_spares_the_compiler_and_mends_itself),

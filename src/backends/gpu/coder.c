@@ -77,8 +77,9 @@ const char *rfnn_formula(rfnn_coder *c, rfnn_value value, rfnn_index index) {
     const char *x[3] = {"", "", ""};
     for (int i = 0; i < node->input_count; i++)
         x[i] = rfnn_value_element(c, node->inputs[i], index);
-    return PHRASE(c, "rfnn_%s(%s%s%s%s%s)", rfnn_operator_of(node->op)->name, x[0],
-                  node->input_count > 1 ? ", " : "", x[1], node->input_count > 2 ? ", " : "", x[2]);
+    return PHRASE(c, "rfnn_%s%s(%s%s%s%s%s)", c->seating.seats[value].floored ? "whole_" : "",
+                  rfnn_operator_of(node->op)->name, x[0], node->input_count > 1 ? ", " : "", x[1],
+                  node->input_count > 2 ? ", " : "", x[2]);
 }
 
 void rfnn_touch(rfnn_coder *c, rfnn_value value, bool writes, bool own) {

@@ -203,8 +203,6 @@ bool rfnn_gpu_plan_make(const rfnn_graph *graph, const rfnn_gpu_limits *limits, 
         return RFNN_FAIL_MEMORY(error);
     plan->stage_ends[RFNN_STAGE_AFTER] = plan->command_count;
     plan->floats[RFNN_GPU_WEIGHTS] = plan->weights.first_constant + plan->weights.constant_count;
-    for (size_t i = 0; i < plan->command_count; i++)
-        if (plan->commands[i].needed_by & RFNN_RESULT_GRADIENT)
-            plan->floats[RFNN_GPU_GRADIENT] = graph->weight_count;
+    plan->floats[RFNN_GPU_GRADIENT] = rfnn_graph_has_gradient(graph) ? graph->weight_count : 0;
     return check_sizes(plan, limits, error);
 }

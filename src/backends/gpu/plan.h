@@ -51,6 +51,9 @@ typedef struct rfnn_gpu_chunk {
 
 #define RFNN_GPU_OWN_ARGUMENTS 20
 
+/* Multiply-adds that a slow GPU does well before a driver's watchdog takes it for hung. */
+#define RFNN_GPU_BOUT 2e10
+
 typedef struct rfnn_gpu_command {
     enum {
         RFNN_GPU_CLEAR, /* in the store: arguments[1] floats at arguments[0] */
@@ -66,6 +69,7 @@ typedef struct rfnn_gpu_command {
     uint32_t groups[3], points_per_group, rows_per_group;
     uint32_t own_first, own_points; /* unless the latter is 0, these voxels stand for the chunk */
     uint32_t arguments[RFNN_GPU_OWN_ARGUMENTS];
+    double work; /* multiply-adds: for each row of a generated kernel, else in all */
 } rfnn_gpu_command;
 
 /* Fills in what depends on the chunk, which it may change. */

@@ -17,8 +17,9 @@ enum {
 #define COUNTS(grid) (grid).counts[0], (grid).counts[1], (grid).counts[2]
 
 static void add_items(rfnn_planner *p, const rfnn_part *part, rfnn_gpu_kernel kernel, size_t items,
-                      size_t depth, const uint32_t *arguments) {
-    rfnn_gpu_command command = {RFNN_GPU_FIXED, kernel, .needed_by = part->needed_by};
+                      size_t depth, size_t thread_work, const uint32_t *arguments) {
+    rfnn_gpu_command command = {RFNN_GPU_FIXED, kernel, .needed_by = part->needed_by,
+                                .work = (double)items * (double)(depth * thread_work)};
     rfnn_gpu_groups_for(items, command.groups);
     command.groups[2] = (uint32_t)depth;
     memcpy(command.arguments, arguments, sizeof command.arguments);
@@ -34,7 +35,7 @@ static void add_summary(rfnn_planner *p, const rfnn_part *part, const rfnn_node 
     size_t *tape = &p->plan->floats[RFNN_GPU_TAPE];
     *tape = RFNN_MAX(*tape, 2 * slices * x->width);
     for (uint32_t last = 0; last < 2; last++)
-        add_items(p, part, RFNN_GPU_SUMMARY, (last ? 1 : slices) * x->width, 1,
+        add_items(p, part, RFNN_GPU_SUMMARY, (last ? 1 : slices) * x->width, 1, length,
                   ARGUMENTS(from, to, x->width, voxels, length, slices, peak, last));
 }
 
@@ -50,13 +51,14 @@ bool rfnn_plan_coupled(rfnn_planner *p, const rfnn_graph *graph, const rfnn_part
                          "a convolution of %d channels is too large for this driver's loops",
                          x->width);
     if (node->op == RFNN_OP_WINDOW) {
-        add_items(p, part, RFNN_GPU_WINDOW, voxels * x->width, 1,
+        add_items(p, part, RFNN_GPU_WINDOW, voxels * x->width, 1, 1,
                   ARGUMENTS(from, to, x->width, COUNTS(x->grid), COUNTS(node->grid),
                             node->offset[0], node->offset[1], node->offset[2]));
     } else if (node->op == RFNN_OP_CONVOLVE) {
         const rfnn_panel filter = rfnn_weight_table_panel(&p->plan->weights, node);
         add_items(p, part, RFNN_GPU_CONVOLVE, voxels,
                   rfnn_divide_up(node->width, CONVOLVED_OUTPUTS),
+                  CONVOLVED_OUTPUTS * taps * x->width,
                   ARGUMENTS(from, to, x->width, node->width, COUNTS(x->grid), COUNTS(node->grid),
                             node->group, node->matrix.transposed, filter.at, filter.pitch));
         p->plan->multiply_adds +=
@@ -64,7 +66,7 @@ bool rfnn_plan_coupled(rfnn_planner *p, const rfnn_graph *graph, const rfnn_part
     } else if (node->op == RFNN_OP_CORRELATE) {
         const rfnn_node *dy = &graph->nodes[node->inputs[1]];
         add_items(p, part, RFNN_GPU_CORRELATE, taps * x->width * dy->width,
-                  rfnn_divide_up(rfnn_grid_voxels(dy->grid), CORRELATED_VOXELS),
+                  rfnn_divide_up(rfnn_grid_voxels(dy->grid), CORRELATED_VOXELS), CORRELATED_VOXELS,
                   ARGUMENTS(from, slots[node->inputs[1]].at, x->width, dy->width, COUNTS(x->grid),
                             COUNTS(dy->grid), node->group,
                             graph->tensors[node->matrix.tensor].offset));

@@ -27,7 +27,7 @@ typedef struct staging {
     int *pieces;       /* [node_count]: within its stage */
     size_t *tape_ends; /* just past a value's place on the tape, or 0 */
     delivery_list deliveries[RFNN_STAGE_COUNT];
-    size_t tape_floats; /* of a row */
+    size_t tape_floats, multiply_adds; /* of a row */
     /* The totals lead the tape, and lie in that order for each beam. Those that only the gradient
      * needs come second. */
     size_t totals_at, total_floats[2];
@@ -160,8 +160,7 @@ static void list_deliveries(staging *s) {
                 put_on_tape(s, node->inputs[i], RFNN_RESULT_GRADIENT);
         }
         if (is_living(s, v, RFNN_OP_LINEAR))
-            s->p->plan->multiply_adds += (size_t)node->width * rfnn_width(graph, node->inputs[0]) *
-                                         RFNN_MAX(rfnn_grid_voxels(s->part->grid), 1);
+            s->multiply_adds += (size_t)node->width * rfnn_width(graph, node->inputs[0]);
     }
     for (delivery_list *list = s->deliveries; list < s->deliveries + RFNN_STAGE_COUNT; list++)
         rfnn_deliveries_sort(list->items, list->count);
@@ -307,12 +306,18 @@ static bool plan_points(const staging *s, rfnn_error *error) {
     const size_t voxels = rfnn_grid_voxels(s->part->grid), slots = code.slots;
     const size_t row_floats = s->tape_floats + code.spill_floats;
     const size_t wanted = s->part->on_points ? plan->rows : rfnn_round_up(voxels, slots);
-    const size_t groups = RFNN_MIN(wanted, s->p->limits->chunk_floats / (row_floats + 1)) / slots;
+    const size_t most = RFNN_MIN(s->p->limits->chunk_floats / (row_floats + 1),
+                                 (size_t)(RFNN_GPU_BOUT / (double)(s->multiply_adds + 8)));
+    const size_t groups = RFNN_MIN(wanted, most) / slots;
     const size_t pitch = RFNN_MAX(RFNN_MIN(groups, UINT16_MAX), 1) * slots;
     need_tape(s, pitch * row_floats);
-    rfnn_gpu_command rows = {RFNN_GPU_GENERATED, add_source(s, &code), code.needed_by,
+    rfnn_gpu_command rows = {RFNN_GPU_GENERATED,
+                             add_source(s, &code),
+                             code.needed_by,
                              .points_per_group = slots,
-                             .arguments = {pitch, pitch * s->tape_floats}};
+                             .arguments = {pitch, pitch * s->tape_floats},
+                             (double)s->multiply_adds};
+    plan->multiply_adds += s->multiply_adds * RFNN_MAX(voxels, 1);
     if (s->part->on_points) {
         plan->rows = pitch;
         plan->slots = slots;

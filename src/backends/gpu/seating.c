@@ -155,6 +155,8 @@ static void choose_forms(const rfnn_row_job *job, use *uses, rfnn_seating *s) {
         for (int i = 0; i < node->input_count; i++) {
             use *u = &uses[node->inputs[i]];
             rfnn_seat *read = &s->seats[node->inputs[i]];
+            read->floored |=
+                node->op == RFNN_OP_FLOOR && graph->nodes[node->inputs[i]].op == RFNN_OP_DIV;
             u->count++;
             u->repeatedly |= !reads_once(graph, node, *seat, i);
             u->depth = RFNN_MAX(u->depth, later ? uses[v].depth + 1 : 0);

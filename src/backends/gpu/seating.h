@@ -17,6 +17,7 @@ typedef struct rfnn_seat {
     rfnn_value last_use; /* the step that reads it last */
     rfnn_value product;  /* of a housed value: the LINEAR that its step works out, or 0 */
     bool halved;         /* a product on cooperative matrices */
+    bool floored;        /* a quotient that is rounded down */
     bool spilt;          /* it is housed in the tape */
     size_t at, floats;   /* for each row */
 } rfnn_seat;

@@ -43,13 +43,16 @@ static bool find_calls(void *library, rfnn_shaderc_calls *calls) {
 
 static bool load(rfnn_vk_device *d, rfnn_error *error) {
     static const char *const names[] = {
-#ifdef RFNN_SHADERC_PATH
-        RFNN_SHADERC_PATH,
+#ifdef RFNN_CHOSEN_SHADERC
+        RFNN_CHOSEN_SHADERC,
 #endif
         "librfnn_shaderc.so",
         "libshaderc.so.1",
         "libshaderc_shared.so.1",
         "libshaderc_shared.1.dylib",
+#ifdef RFNN_BUILT_SHADERC
+        RFNN_BUILT_SHADERC,
+#endif
         NULL};
     compiler *c = RFNN_NEW(&d->arena, compiler, 1);
     void *library = rfnn_library_open(names, &d->arena);

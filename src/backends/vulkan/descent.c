@@ -44,21 +44,23 @@ static void judge(const rfnn_vk_session *s, const rfnn_vk_steps *steps, rfnn_vk_
                                    ? p->plan.outputs[rule->loss_port]
                                    : (rfnn_gpu_port){0};
     const rfnn_vk_floats sums = steps->sums;
-    rfnn_vk_dispatch(stream,
-                     &(rfnn_vk_launch){&p->device->kernels[RFNN_GPU_NORM],
-                                       {s->buffers[RFNN_GPU_GRADIENT], s->moments[0]},
-                                       {rfnn_divide_up(p->weight_count, NORM_WEIGHTS), 1, 1},
-                                       {p->weight_count, rfnn_vk_bits(rule->gradient_factor)}});
+    rfnn_vk_dispatch(
+        stream,
+        &(rfnn_vk_launch){&p->device->kernels[RFNN_GPU_NORM],
+                          {s->buffers[RFNN_GPU_GRADIENT], s->moments[0]},
+                          {rfnn_divide_up(p->weight_count, NORM_WEIGHTS), 1, 1},
+                          .arguments = {p->weight_count, rfnn_vk_bits(rule->gradient_factor)}});
     rfnn_vk_dispatch(
         stream,
         &(rfnn_vk_launch){&p->device->kernels[RFNN_GPU_JUDGE],
                           {s->buffers[RFNN_GPU_STORE], s->moments[0], sums.buffer},
                           {1, 1, 1},
-                          {rfnn_vk_bits(rule->gradient_factor), rfnn_vk_bits(rule->beta1),
-                           rfnn_vk_bits(rule->beta2),
-                           rfnn_vk_bits(RFNN_MIN(rule->max_gradient_norm, FLT_MAX)), steps->halts,
-                           steps->batch ? steps->batch->work.points : 0, loss.at, loss.floats,
-                           sums.buffer != NULL, sums.buffer ? sums.buffer->first + sums.at : 0}});
+                          .arguments = {rfnn_vk_bits(rule->gradient_factor),
+                                        rfnn_vk_bits(rule->beta1), rfnn_vk_bits(rule->beta2),
+                                        rfnn_vk_bits(RFNN_MIN(rule->max_gradient_norm, FLT_MAX)),
+                                        steps->halts, steps->batch ? steps->batch->work.points : 0,
+                                        loss.at, loss.floats, sums.buffer != NULL,
+                                        sums.buffer ? sums.buffer->first + sums.at : 0}});
 }
 
 static void move_weights(const rfnn_vk_session *s, const rfnn_descent *rule,

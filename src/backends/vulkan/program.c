@@ -2,17 +2,9 @@
 #include "backends/vulkan/session.h"
 
 #include "base/hash.h"
-#include "graph/operator.h"
 
 #include <string.h>
 #include <strings.h>
-
-static bool has_gradient(const rfnn_graph *graph) {
-    for (rfnn_value v = 1; v < graph->node_count; v++)
-        if (rfnn_is_sink(graph->nodes[v].op))
-            return true;
-    return false;
-}
 
 static bool choose_limits(const rfnn_graph *graph, const rfnn_processor *processor,
                           rfnn_gpu_limits *limits, rfnn_error *error) {
@@ -29,7 +21,7 @@ static bool choose_limits(const rfnn_graph *graph, const rfnn_processor *process
             "%s has no cooperative matrices, or this build's Vulkan headers or shaderc "
             "are too old for them; choose the portable kernels",
             d->info.name);
-    if (cooperative && has_gradient(graph))
+    if (cooperative && rfnn_graph_has_gradient(graph))
         return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
                          "the cooperative kernels do not train, since gradients underflow half "
                          "precision; choose the portable ones");
@@ -145,6 +137,8 @@ void rfnn_vk_command(const rfnn_vk_program *p, rfnn_vulkan_resource *const *buff
         rfnn_vk_launch launch = {&pipelines[command->kernel],
                                  .sets = {buffers[0], buffers[1], buffers[2], buffers[3]}};
         rfnn_gpu_command_groups(command, &chunk, launch.groups);
+        launch.work = command->work *
+                      (command->kind == RFNN_GPU_FIXED ? 1 : (double)chunk.beams * chunk.points);
         memcpy(launch.arguments, &chunk, sizeof chunk);
         memcpy((char *)launch.arguments + sizeof chunk, given, sizeof command->arguments);
         rfnn_vk_dispatch(stream, &launch);
@@ -157,27 +151,22 @@ void rfnn_vk_pack(const rfnn_vk_program *p, rfnn_vk_stream *stream) {
                         (rfnn_gpu_chunk){0}, stream);
 }
 
-static bool put(const rfnn_vk_program *p, const void *floats, size_t count, bool pack,
-                rfnn_error *error) {
+/* The packed layout begins with the flat weights. Its rest is made anew rather than trusted, since
+ * it holds addresses. */
+bool rfnn_vk_set_packed(rfnn_program *program, const void *packed, rfnn_error *error) {
+    const rfnn_vk_program *p = (rfnn_vk_program *)program;
     rfnn_vk_stream stream;
     if (!rfnn_vk_begin(p->device, VK_NULL_HANDLE, &stream, error))
         return false;
-    rfnn_vk_upload(&stream, floats, count, (rfnn_vk_floats){p->weights, 0});
-    if (pack)
-        rfnn_vk_pack(p, &stream);
+    rfnn_vk_upload(&stream, packed, p->weight_count, (rfnn_vk_floats){p->weights, 0});
+    rfnn_vk_pack(p, &stream);
     return rfnn_vk_end(&stream, error);
 }
 
 bool rfnn_vk_set_weights(rfnn_program *program, const float *weights, const rfnn_threads *threads,
                          rfnn_error *error) {
-    const rfnn_vk_program *p = (rfnn_vk_program *)program;
     (void)threads;
-    return put(p, weights, p->weight_count, true, error);
-}
-
-bool rfnn_vk_set_packed(rfnn_program *program, const void *packed, rfnn_error *error) {
-    const rfnn_vk_program *p = (rfnn_vk_program *)program;
-    return put(p, packed, p->plan.floats[RFNN_GPU_WEIGHTS], false, error);
+    return rfnn_vk_set_packed(program, weights, error);
 }
 
 bool rfnn_vk_get_weights(const rfnn_program *program, float *weights, rfnn_error *error) {

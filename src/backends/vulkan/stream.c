@@ -2,11 +2,9 @@
 
 #include <string.h>
 
-enum {
-    MOST_DISPATCHES = 2048, /* in a submission, so that no watchdog takes it for a hang */
-    MOST_UPDATE_FLOATS = 65536 / sizeof(float)
-};
+enum { MOST_UPDATE_FLOATS = 65536 / sizeof(float) };
 
+#define LEAST_WORK 1e7 /* that any dispatch counts for */
 #define OUR_STAGES (VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT)
 #define ALL_STAGES VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
 #define ANY_ACCESS (VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT)
@@ -28,7 +26,8 @@ static void start(rfnn_vk_stream *s) {
         s->result = d->vk.ResetCommandPool(d->handle, d->command_pool, 0);
     if (s->own && !s->result)
         s->result = d->vk.BeginCommandBuffer(s->commands, &info);
-    s->staged_bytes = s->dispatches = s->arrival_count = 0;
+    s->staged_bytes = s->arrival_count = 0;
+    s->work = 0;
     barrier(s, ALL_STAGES, OUR_STAGES);
 }
 
@@ -173,8 +172,9 @@ void rfnn_vk_copy(rfnn_vk_stream *s, rfnn_vk_floats from, size_t count, rfnn_vk_
 
 void rfnn_vk_dispatch(rfnn_vk_stream *s, const rfnn_vk_launch *launch) {
     const rfnn_vk_device *d = s->device;
-    if (s->own && ++s->dispatches > MOST_DISPATCHES)
+    if (s->own && s->work > RFNN_GPU_BOUT)
         flush(s);
+    s->work += launch->work + LEAST_WORK;
     if (!admit(s, RFNN_VK_WORKING))
         return;
     VkDescriptorSet sets[RFNN_VK_SETS];

@@ -29,7 +29,8 @@ typedef struct rfnn_vk_stream {
     bool own;
     VkResult result;
     enum { RFNN_VK_ORDERED, RFNN_VK_COMING_IN, RFNN_VK_GOING_OUT, RFNN_VK_WORKING } last;
-    size_t staged_bytes, dispatches, arrival_count;
+    size_t staged_bytes, arrival_count;
+    double work; /* since the last submission */
     rfnn_vk_arrival arrivals[RFNN_VK_MOST_ARRIVALS];
 } rfnn_vk_stream;
 
@@ -53,6 +54,7 @@ typedef struct rfnn_vk_launch {
     const rfnn_vulkan_resource *sets[RFNN_VK_SETS]; /* NULL where the kernel has none */
     uint32_t groups[3];
     uint32_t arguments[RFNN_VK_ARGUMENT_BYTES / sizeof(uint32_t)];
+    double work; /* in multiply-adds, roughly */
 } rfnn_vk_launch;
 
 void rfnn_vk_dispatch(rfnn_vk_stream *stream, const rfnn_vk_launch *launch);

@@ -93,12 +93,24 @@ static VKAPI_ATTR void VKAPI_CALL dispatch(VkCommandBuffer commands, uint32_t x,
     vkCmdDispatch(commands, faults.halves_dispatches ? x / 2 : x, y, z);
 }
 
+static VKAPI_ATTR VkResult VKAPI_CALL create_pipelines(VkDevice device, VkPipelineCache cache,
+                                                       uint32_t count,
+                                                       const VkComputePipelineCreateInfo *info,
+                                                       const VkAllocationCallbacks *allocator,
+                                                       VkPipeline *made) {
+    if (faults.refuses_matrices &&
+        (info->stage.flags & VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT))
+        return VK_ERROR_UNKNOWN;
+    return vkCreateComputePipelines(device, cache, count, info, allocator, made);
+}
+
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL device_proc_addr(VkDevice device,
                                                                  const char *name) {
-    return strcmp(name, "vkAllocateMemory") == 0 ? (PFN_vkVoidFunction)allocate_memory
-           : strcmp(name, "vkQueueSubmit") == 0  ? (PFN_vkVoidFunction)submit
-           : strcmp(name, "vkCmdDispatch") == 0  ? (PFN_vkVoidFunction)dispatch
-                                                 : vkGetDeviceProcAddr(device, name);
+    return strcmp(name, "vkAllocateMemory") == 0           ? (PFN_vkVoidFunction)allocate_memory
+           : strcmp(name, "vkQueueSubmit") == 0            ? (PFN_vkVoidFunction)submit
+           : strcmp(name, "vkCreateComputePipelines") == 0 ? (PFN_vkVoidFunction)create_pipelines
+           : strcmp(name, "vkCmdDispatch") == 0            ? (PFN_vkVoidFunction)dispatch
+                                                           : vkGetDeviceProcAddr(device, name);
 }
 
 VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL validated_proc_addr(VkInstance instance,

@@ -12,7 +12,7 @@ VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL validated_proc_addr(VkInstance instance
 typedef struct driver_faults {
     int allocations_left; /* if above 0, the one that takes it to 0 fails */
     bool lost;            /* at each submission */
-    bool halves_dispatches;
+    bool halves_dispatches, refuses_matrices;
 } driver_faults;
 
 extern driver_faults faults;

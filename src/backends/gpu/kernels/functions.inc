@@ -28,6 +28,12 @@ float rfnn_SILU_SLOPE(float a) {
     return sigmoid + a * sigmoid * (1.0f - sigmoid);
 }
 
+// Where it is to be rounded down. A device's quotient may fall just short of a whole number.
+float rfnn_whole_DIV(float a, float b) {
+    precise float ratio = a / b, whole = floor(ratio + 0.5f), product = whole * b;
+    return product == a ? whole : ratio;
+}
+
 // The built-in one overflows on some devices, and loses small values on others.
 float rfnn_TANH(float a) {
     float square = a * a;

@@ -1,0 +1,90 @@
+/* Whole models on cooperative matrices, where the device and the build have them. */
+#include "fields.h"
+
+#include <stdio.h>
+
+enum { N = 12 };
+
+static rfnn_predictor *open_with(const char *package, rfnn_model_options options) {
+    rfnn_error error;
+    rfnn_predictor *p;
+    rfnn_beam beam = small_beam(3);
+    if (!rfnn_vulkan_get_info(validated_device())->context.enabled.cooperative_matrices) {
+        printf("skipped: this device, or this build, has no cooperative matrices\n");
+        skip();
+    }
+    assert_ok(rfnn_predictor_open(
+        package, &(rfnn_predictor_options){1, .extrapolate = true, .model = options}, &p, &error));
+    beam.has_translation = false;
+    assert_ok(rfnn_predictor_set_grid(p, (int[]){N, N, N}, &error) &&
+              rfnn_predictor_set_beam(p, &beam, &error));
+    return p;
+}
+
+static const char *kernels_of(const rfnn_predictor *p) {
+    return rfnn_model_get_info(rfnn_predictor_get_model(p))->kernels;
+}
+
+/* 99 % of the values down to 1e-6 of the peak are within 1 %. */
+static void check_halves(const char *package, const char *kernels) {
+    rfnn_predictor *cpu = open_with(package, (rfnn_model_options){0});
+    rfnn_predictor *gpu =
+        open_with(package, (rfnn_model_options){.kernels = kernels, validated_device()});
+    if (kernels)
+        assert_string_equal(kernels_of(gpu), kernels);
+    static const rfnn_output_kind outputs[] = {RFNN_OUTPUT_FLUX, RFNN_OUTPUT_SPECTRUM,
+                                               RFNN_OUTPUT_AIR_KERMA};
+    for (size_t o = 0; o < RFNN_COUNT(outputs); o++) {
+        const size_t count = rfnn_predictor_output_floats(cpu, outputs[o]);
+        const float *expected = predict_on_host(cpu, outputs[o]),
+                    *actual = predict_on_host(gpu, outputs[o]);
+        float peak = 0;
+        size_t counted = 0, off = 0;
+        for (size_t i = 0; i < count; i++)
+            peak = fmaxf(peak, expected[i]);
+        for (size_t i = 0; i < count; i++) {
+            counted += expected[i] >= 1e-6F * peak;
+            off += expected[i] >= 1e-6F * peak && !(fabsf(actual[i] / expected[i] - 1) <= 0.01F);
+        }
+        printf("%s, %s: %zu of %zu are off\n", kernels_of(gpu), rfnn_output_name(outputs[o]), off,
+               counted);
+        assert_true(counted > 100 && off <= counted / 100);
+    }
+    rfnn_predictor_close(cpu);
+    rfnn_predictor_close(gpu);
+}
+
+static void a_trained_pbrfnet_holds_in_half_precision(void **state) {
+    (void)state;
+    check_halves(small_package(), "cooperative");
+}
+
+static void the_published_model_holds_with_the_default_kernels(void **state) {
+    (void)state;
+    check_halves(shared_path("reference/published/PBRF.rf3m"), NULL);
+}
+
+static void halves_that_were_not_asked_for_give_way(void **state) {
+    (void)state;
+    rfnn_device *device = adopt(validated_device(), true);
+    rfnn_gpu_limits *limits = &rfnn_vk_device_of(device)->limits;
+    limits->small_work = 0;
+    rfnn_predictor *p = open_with(small_package(), (rfnn_model_options){.device = device});
+    assert_string_equal(kernels_of(p), "cooperative");
+    rfnn_predictor_close(p);
+    faults.refuses_matrices = true;
+    p = open_with(small_package(), (rfnn_model_options){.device = device});
+    faults.refuses_matrices = false;
+    assert_string_equal(kernels_of(p), "portable");
+    rfnn_predictor_close(p);
+    rfnn_vulkan_close(device);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_trained_pbrfnet_holds_in_half_precision),
+        cmocka_unit_test(the_published_model_holds_with_the_default_kernels),
+        cmocka_unit_test(halves_that_were_not_asked_for_give_way),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
