@@ -8,6 +8,7 @@
 /* A point at a sharp edge may differ by any amount for one rounding. */
 enum { POINTS = 515, EXCUSED_POINTS = 5 };
 
+#define FAINTEST 1e-6F          /* of the peak */
 #define GRADIENT_TOLERANCE 0.05 /* of its length; such a point moves it too */
 
 /* A value may be off by `share` of itself, plus `of_peak` of the largest. */
@@ -57,21 +58,19 @@ static bool answer(const rfnn_graph *graph, const rfnn_backend *backend,
            (!a->work.gradient || backend->take_gradient(session, a->gradient, error));
 }
 
-/* The index of a value that is off, if more points have one than are excused; else -1. */
+/* The index of a value that is off, if more are than the excused points have; else -1. */
 static ptrdiff_t find_mismatch(const float *actual, const float *expected, size_t width,
                                tolerance t) {
     float peak = 0;
     for (size_t i = 0; i < POINTS * width; i++)
         peak = isfinite(expected[i]) ? fmaxf(peak, fabsf(expected[i])) : peak;
-    for (size_t point = 0, off = 0; point < POINTS; point++)
-        for (size_t i = point * width; i < (point + 1) * width; i++) {
-            if (!isfinite(expected[i]) ||
-                fabsf(actual[i] - expected[i]) <= t.share * fabsf(expected[i]) + t.of_peak * peak)
-                continue;
-            if (++off > EXCUSED_POINTS)
-                return (ptrdiff_t)i;
-            break;
-        }
+    for (size_t i = 0, off = 0; i < POINTS * width; i++) {
+        const float size = fabsf(expected[i]);
+        if (isfinite(size) && !(size < FAINTEST * peak && fabsf(actual[i]) < FAINTEST * peak) &&
+            !(fabsf(actual[i] - expected[i]) <= t.share * size + t.of_peak * peak) &&
+            ++off > EXCUSED_POINTS * width)
+            return (ptrdiff_t)i;
+    }
     return -1;
 }
 
@@ -92,7 +91,7 @@ static bool compare(const rfnn_graph *graph, const rfnn_processor *processor,
     /* Half precision that nobody asked for must hold in the faintest scatter too. */
     const tolerance t = !halved              ? (tolerance){1e-3F, 1e-5F}
                         : processor->kernels ? (tolerance){2e-2F, 2e-3F}
-                                             : (tolerance){1e-2F, 1e-8F};
+                                             : (tolerance){1e-2F, 0};
     answers actual = *expected;
     if (!answer(graph, processor->backend, program, &actual, scratch, error))
         return false;

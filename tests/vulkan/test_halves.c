@@ -30,8 +30,7 @@ static void check_halves(const char *package, const char *kernels) {
     rfnn_predictor *cpu = open_with(package, (rfnn_model_options){0});
     rfnn_predictor *gpu =
         open_with(package, (rfnn_model_options){.kernels = kernels, validated_device()});
-    if (kernels)
-        assert_string_equal(kernels_of(gpu), kernels);
+    assert_string_equal(kernels_of(gpu), "cooperative");
     static const rfnn_output_kind outputs[] = {RFNN_OUTPUT_FLUX, RFNN_OUTPUT_SPECTRUM,
                                                RFNN_OUTPUT_AIR_KERMA};
     for (size_t o = 0; o < RFNN_COUNT(outputs); o++) {
