@@ -1,12 +1,12 @@
 /* What goes wrong with drivers, memory and sizes, and what is left afterwards. The layers report
  * any object that a closed device still has. */
 #include "fields.h"
+#include "support/heap.h"
 
 #include "backends/checked.h"
 #include "base/file.h"
 
 #include <glob.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 static const int grid[] = {4, 3, 2};
@@ -81,35 +81,49 @@ static void each_failed_device_allocation_is_an_error(void **state) {
     assert_true(failures >= 10);
 }
 
-typedef struct heap {
-    long left, held;
-} heap;
-
-static void *scarce_allocate(void *user, size_t bytes) {
-    heap *h = user;
-    if (h->left-- == 0)
-        return NULL;
-    h->held++;
-    return malloc(bytes);
-}
-
-static void scarce_release(void *user, void *memory) {
-    ((heap *)user)->held--;
-    free(memory);
-}
-
 static void each_failed_host_allocation_is_an_error_or_harmless(void **state) {
     (void)state;
     rfnn_error error;
-    heap h = {.left = -1};
-    assert_ok(train_a_little((rfnn_allocator){scarce_allocate, scarce_release, &h}, &error));
-    const long all = -1 - h.left;
-    for (long failing = 0; failing < all; failing += 1 + failing / 12) {
-        h.left = failing;
-        if (!train_a_little((rfnn_allocator){scarce_allocate, scarce_release, &h}, &error))
+    heap all = {0};
+    assert_ok(train_a_little(heap_allocator(&all), &error));
+    for (long failing = 1; failing <= all.asked; failing += 1 + failing / 12) {
+        heap h = {.failing = failing};
+        if (!train_a_little(heap_allocator(&h), &error))
             check_message(&error, "out of memory", __FILE__, __LINE__);
         assert_int_equal(h.held, 0);
     }
+}
+
+static void recording_and_running_allocate_nothing(void **state) {
+    (void)state;
+    rfnn_error error;
+    heap h = {0};
+    rfnn_device *device;
+    rfnn_predictor *p;
+    float flux[24];
+    rfnn_vulkan_frame frame = {0};
+    const rfnn_beam beam = small_beam(0);
+    const rfnn_vulkan_options options = {rfnn_vulkan_get_info(validated_device())->context,
+                                         validated_proc_addr, .cache_folder = SHADER_CACHE,
+                                         heap_allocator(&h)};
+    assert_ok(rfnn_vulkan_open(&options, &device, &error) &&
+              rfnn_predictor_open(
+                  small_beamnet(),
+                  &(rfnn_predictor_options){.model = {.device = device, options.allocator}}, &p,
+                  &error) &&
+              rfnn_vulkan_buffer(device, VK_NULL_HANDLE, 0, sizeof flux, &frame.targets[0].resource,
+                                 &error));
+    const long asked = h.asked;
+    assert_ok(rfnn_predictor_set_grid(p, grid, &error) &&
+              rfnn_predictor_set_beam(p, &beam, &error) &&
+              rfnn_predictor_bind_output(p, RFNN_OUTPUT_FLUX, RFNN_BUFFER(flux), &error) &&
+              rfnn_predictor_run(p, &error) &&
+              rfnn_vulkan_record_prediction(p, VK_NULL_HANDLE, &frame, &error));
+    assert_int_equal(h.asked, asked);
+    rfnn_vulkan_resource_close(frame.targets[0].resource);
+    rfnn_predictor_close(p);
+    rfnn_vulkan_close(device);
+    assert_int_equal(h.held, 0);
 }
 
 static void a_device_that_computes_wrongly_is_refused(void **state) {
@@ -264,6 +278,7 @@ int main(void) {
         cmocka_unit_test(a_missing_driver_or_device_is_named),
         cmocka_unit_test(each_failed_device_allocation_is_an_error),
         cmocka_unit_test(each_failed_host_allocation_is_an_error_or_harmless),
+        cmocka_unit_test(recording_and_running_allocate_nothing),
         cmocka_unit_test(a_device_that_computes_wrongly_is_refused),
         cmocka_unit_test(a_device_that_was_only_allowed_yields_to_the_cpu),
         cmocka_unit_test(a_lost_device_stays_an_error_and_all_of_it_closes),
