@@ -63,7 +63,7 @@ static bool put_function(rfnn_shader *s, const rfnn_module *module, bool backwar
                                 module->info.targets ? "float target[@_TARGETS], " : "",
                                 backward ? "float dy[@_OUTPUTS], out float dx[@_INPUTS]"
                                          : "out float y[@_OUTPUTS]"));
-    rfnn_delivery result = {graph->outputs[0].value, {backward ? "dx[" : "y[", "]", 0}, 1};
+    rfnn_delivery result = {{backward ? "dx[" : "y[", "]", 0}, graph->outputs[0].value, 1};
     if (!rfnn_shader_put_rows(s, job, &result, 1, error))
         return false;
     rfnn_listing_put(f, "}\n");

@@ -39,7 +39,7 @@ rfnn_index rfnn_index_rest(rfnn_coder *c, rfnn_index a, size_t divisor);
 rfnn_index rfnn_index_listed(rfnn_coder *c, size_t table_at, rfnn_index index);
 
 const char *rfnn_site_element(rfnn_coder *c, rfnn_site site, rfnn_index index);
-const char *rfnn_tensor_element(rfnn_coder *c, rfnn_tensor_id tensor, rfnn_index index);
+const char *rfnn_tensor_element(rfnn_coder *c, rfnn_tensor_id id, rfnn_index index);
 const char *rfnn_value_element(rfnn_coder *c, rfnn_value value, rfnn_index index);
 
 /* An element of an element-wise node or a GATHER, from its inputs. */

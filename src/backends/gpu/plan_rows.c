@@ -75,7 +75,7 @@ static void join_ports(staging *s) {
                                  : node->rate & RFNN_RATE_TOTAL ? RFNN_STAGE_AFTER
                                                                 : RFNN_STAGE_BEFORE;
         if (node->op != RFNN_OP_SPLAT) {
-            deliver(s, stage, (rfnn_delivery){v, site, mooring.needed_by});
+            deliver(s, stage, (rfnn_delivery){site, v, mooring.needed_by});
             continue;
         }
         s->sites[v] = site;
@@ -108,13 +108,13 @@ static void hand_on(staging *s, rfnn_value v, rfnn_stage reader, int piece) {
                                 .at = rfnn_planner_reserve(s->p, s->p->plan->beams * node->width)};
     s->sites[v] = site_of(s, "given", place, node->width);
     deliver(s, stage,
-            (rfnn_delivery){v, site_of(s, "store", place, node->width), s->usage[v].needed_by});
+            (rfnn_delivery){site_of(s, "store", place, node->width), v, s->usage[v].needed_by});
 }
 
 static void put_on_tape(staging *s, rfnn_value v, rfnn_results needed_by) {
     const rfnn_site site = {rfnn_phrase(&s->p->phrases, "tape[(%zuu + ", s->tape_floats),
                             ") * args.pitch + row]", 0};
-    deliver(s, RFNN_STAGE_POINTS, (rfnn_delivery){v, site, needed_by});
+    deliver(s, RFNN_STAGE_POINTS, (rfnn_delivery){site, v, needed_by});
     s->tape_floats += rfnn_width(s->graph, v);
     if (needed_by & RFNN_RESULT_GRADIENT)
         s->tape_ends[v] = s->tape_floats;

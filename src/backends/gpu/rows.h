@@ -24,8 +24,8 @@ typedef struct rfnn_site {
 
 /* A value that the code is to write out. */
 typedef struct rfnn_delivery {
-    rfnn_value value;
     rfnn_site site;
+    rfnn_value value;
     rfnn_results needed_by;
 } rfnn_delivery;
 

@@ -34,7 +34,7 @@ rfnn_weight_table rfnn_weight_table_new(const rfnn_graph *graph, bool joined, rf
 void rfnn_weight_table_turn_to(rfnn_weight_table *table, const rfnn_graph *graph);
 
 /* Each returns a place, in floats. */
-size_t rfnn_weight_table_tensor(rfnn_weight_table *table, rfnn_tensor_id tensor);
+size_t rfnn_weight_table_tensor(rfnn_weight_table *table, rfnn_tensor_id id);
 size_t rfnn_weight_table_integers(rfnn_weight_table *table, const int *values, size_t count);
 size_t rfnn_weight_table_words(rfnn_weight_table *table, const void *words,
                                size_t count); /* as bits */

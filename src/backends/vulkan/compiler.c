@@ -33,10 +33,11 @@ static bool find_calls(void *library, rfnn_shaderc_calls *calls) {
         return true;
     }
     bool whole = true;
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define FIND(result, name, parameters)                                                             \
     calls->name = (result(*) parameters)rfnn_library_function(library, "shaderc_" #name);          \
     whole = whole && calls->name;
+    // NOLINTEND(bugprone-macro-parentheses)
     RFNN_SHADERC_CALLS(FIND)
     return whole;
 }

@@ -60,7 +60,7 @@ static void judge(const rfnn_vk_session *s, const rfnn_vk_steps *steps, rfnn_vk_
                                         rfnn_vk_bits(RFNN_MIN(rule->max_gradient_norm, FLT_MAX)),
                                         steps->halts, steps->batch ? steps->batch->work.points : 0,
                                         loss.at, loss.floats, sums.buffer != NULL,
-                                        sums.buffer ? sums.buffer->first + sums.at : 0}});
+                                        rfnn_vk_index_of(sums)}});
 }
 
 static void move_weights(const rfnn_vk_session *s, const rfnn_descent *rule,

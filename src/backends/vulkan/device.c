@@ -14,27 +14,24 @@ enum {
     SPARE_BYTES = 65536
 };
 
-bool rfnn_vk_check(const rfnn_vk_device *d, VkResult result, const char *action,
-                   rfnn_error *error) {
+void rfnn_vk_explain(const rfnn_vk_device *d, VkResult result, const char *action,
+                     rfnn_error *error) {
     const char *name = d->properties.deviceName[0] ? d->properties.deviceName : "Vulkan";
-    switch (result) {
-    case VK_SUCCESS: return true;
-    case VK_ERROR_OUT_OF_HOST_MEMORY:
-        return RFNN_FAIL(error, RFNN_ERROR_MEMORY, "%s could not %s: out of memory", name, action);
-    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
-        return RFNN_FAIL(error, RFNN_ERROR_MEMORY,
-                         "%s could not %s: too little device memory is free; close other work on "
-                         "it, or use the CPU",
-                         name, action);
-    case VK_ERROR_DEVICE_LOST:
-        return RFNN_FAIL(error, RFNN_ERROR_DEVICE,
-                         "%s could not %s: the device was lost; close all that uses it, and open "
-                         "it again",
-                         name, action);
-    default:
-        return RFNN_FAIL(error, RFNN_ERROR_DEVICE, "%s could not %s: the driver gave VkResult %d",
-                         name, action, (int)result);
-    }
+    if (result == VK_ERROR_OUT_OF_HOST_MEMORY)
+        rfnn_error_set(error, RFNN_ERROR_MEMORY, "%s could not %s: out of memory", name, action);
+    else if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
+        rfnn_error_set(error, RFNN_ERROR_MEMORY,
+                       "%s could not %s: too little device memory is free; close other work on it, "
+                       "or use the CPU",
+                       name, action);
+    else if (result == VK_ERROR_DEVICE_LOST)
+        rfnn_error_set(
+            error, RFNN_ERROR_DEVICE,
+            "%s could not %s: the device was lost; close all that uses it, and open it again", name,
+            action);
+    else
+        rfnn_error_set(error, RFNN_ERROR_DEVICE, "%s could not %s: the driver gave VkResult %d",
+                       name, action, (int)result);
 }
 
 #ifdef VK_KHR_cooperative_matrix

@@ -80,9 +80,16 @@ static inline rfnn_vk_device *rfnn_vk_device_of(rfnn_device *device) {
     return (rfnn_vk_device *)device;
 }
 
-/* device.c. True for success; otherwise "the device could not `action`", with cause and remedy. */
-bool rfnn_vk_check(const rfnn_vk_device *device, VkResult result, const char *action,
-                   rfnn_error *error);
+/* device.c. "The device could not `action`", with the cause and the remedy. */
+void rfnn_vk_explain(const rfnn_vk_device *device, VkResult result, const char *action,
+                     rfnn_error *error);
+
+static inline bool rfnn_vk_check(const rfnn_vk_device *device, VkResult result, const char *action,
+                                 rfnn_error *error) {
+    if (result != VK_SUCCESS)
+        rfnn_vk_explain(device, result, action, error);
+    return result == VK_SUCCESS;
+}
 
 /* In its largest heap, as far as the driver tells. */
 VkDeviceSize rfnn_vk_free_bytes(const rfnn_vk_device *device);

@@ -52,12 +52,11 @@ static void place(const rfnn_vk_session *s, const rfnn_lattice *lattice, int mod
                   size_t points, rfnn_vk_floats list, rfnn_vk_floats positions,
                   rfnn_vk_stream *stream) {
     const int *n = lattice->counts;
-    rfnn_vk_launch launch = {
-        &s->program->device->kernels[RFNN_VK_PLACE],
-        {s->buffers[RFNN_GPU_STORE], positions.buffer, list.buffer},
-        .arguments = {mode, first, points, n[0], n[1], n[2], s->axes_at, positions.buffer != NULL,
-                      positions.buffer ? positions.buffer->first + positions.at : 0,
-                      list.buffer->first + list.at}};
+    rfnn_vk_launch launch = {&s->program->device->kernels[RFNN_VK_PLACE],
+                             {s->buffers[RFNN_GPU_STORE], positions.buffer, list.buffer},
+                             .arguments = {mode, first, points, n[0], n[1], n[2], s->axes_at,
+                                           positions.buffer != NULL, rfnn_vk_index_of(positions),
+                                           rfnn_vk_index_of(list)}};
     rfnn_gpu_groups_for(points, launch.groups);
     rfnn_vk_clear(stream, list, mode == IN_VIEW);
     rfnn_vk_dispatch(stream, &launch);

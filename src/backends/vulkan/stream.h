@@ -12,6 +12,11 @@ typedef struct rfnn_vk_floats {
     size_t at;
 } rfnn_vk_floats;
 
+/* As a kernel finds them in the buffer's descriptor; 0 without a buffer. */
+static inline uint32_t rfnn_vk_index_of(rfnn_vk_floats floats) {
+    return floats.buffer ? (uint32_t)(floats.buffer->first + floats.at) : 0;
+}
+
 /* Rows of `width` floats that go to the host: in order, or to listed voxels of a lattice. */
 typedef struct rfnn_vk_arrival {
     void *host;
@@ -43,7 +48,7 @@ bool rfnn_vk_end(rfnn_vk_stream *stream, rfnn_error *error);
  * overlap. The host's floats are read at once; only the device's own commands can bring any back,
  * and they are there by the end. */
 void rfnn_vk_upload(rfnn_vk_stream *stream, const void *floats, size_t count, rfnn_vk_floats to);
-void rfnn_vk_download(rfnn_vk_stream *stream, rfnn_vk_floats from, rfnn_vk_arrival arrival);
+void rfnn_vk_download(rfnn_vk_stream *stream, rfnn_vk_floats from, rfnn_vk_arrival rest);
 
 void rfnn_vk_clear(rfnn_vk_stream *stream, rfnn_vk_floats to, size_t count);
 void rfnn_vk_copy(rfnn_vk_stream *stream, rfnn_vk_floats from, size_t count, rfnn_vk_floats to,

@@ -32,6 +32,6 @@ renderer_object *new_image(const rfnn_device *device, VkFormat format, VkExtent3
 
 /* The texels as floats. The image is in TRANSFER_SRC_OPTIMAL, and if exported not yet taken back.
  */
-float *read_image(const rfnn_device *device, const renderer_object *image);
+float *read_image(const rfnn_device *device, const renderer_object *o);
 
 #endif
