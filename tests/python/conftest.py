@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import BUILD, run
+from helpers import BUILD, ROOT, run
 
 SMALL_PBRFNET = {
     "model_name": "PBRFNet",
@@ -51,9 +51,15 @@ def package(tmp_path_factory, dataset, make_config):
 def graphics_environment():
     """Shaders are cached in the build folder, and Vulkan runs under its validation layers."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(BUILD.resolve() / "cache"))
+        patch.setenv("XDG_CACHE_HOME", str(ROOT / "build" / "cache"))
         patch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
         yield
+
+
+@pytest.fixture
+def leaky_driver(monkeypatch):
+    """For programs that load Mesa, which does not free all that it takes."""
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
 
 
 @pytest.fixture(scope="session")

@@ -174,6 +174,7 @@ def test_a_unet_is_refused_with_the_remedy(tmp_path):
 
 
 @needs_vulkan
+@pytest.mark.usefixtures("leaky_driver")
 def test_the_example_draws_the_beam_brighter_than_the_scatter(beamnet, solid_dataset, tmp_path):
     from vtkmodules.util.numpy_support import vtk_to_numpy
     from vtkmodules.vtkIOImage import vtkPNGReader

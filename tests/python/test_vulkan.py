@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import needs_vulkan, refusal, run, run_json, slow
 
-pytestmark = needs_vulkan
+pytestmark = [needs_vulkan, pytest.mark.usefixtures("leaky_driver")]
 UNET = {"model_name": "FieldScatterUNet", "parameters": {"d_model": 4, "depth": 1, "cond_dim": 8}}
 
 

@@ -9,6 +9,14 @@
 
 driver_faults faults;
 
+static bool has_driver;
+
+/* Mesa leaks. Ours are still found: a counting heap sees memory, and the layers see objects. */
+int __lsan_is_turned_off(void);  // NOLINT(bugprone-reserved-identifier)
+int __lsan_is_turned_off(void) { // NOLINT(bugprone-reserved-identifier)
+    return has_driver;
+}
+
 static struct watch {
     VkInstance instance;
     VkDebugUtilsMessengerEXT messenger;
@@ -46,6 +54,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo
                        VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
         .pfnUserCallback = complain};
     VkInstanceCreateInfo info = *given;
+    has_driver = true;
     info.pNext = &features;
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = (const char *[]){"VK_LAYER_KHRONOS_validation"};
