@@ -201,7 +201,10 @@ static void it_matches_upstream(void **name) {
 #define CASE(name)                                                                                 \
     { name, it_matches_upstream, NULL, NULL, name }
 
-int main(void) {
+/* An argument names a case to leave out. */
+int main(int argc, char **argv) {
+    if (argc > 1)
+        cmocka_set_skip_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         CASE("pbrf_recipe"),     CASE("pbrf_film_cone"), CASE("pbrf_gated_rect"),
         CASE("pbrf_token_conv"), CASE("pbrf_fp16"),      CASE("sperf_resfilm"),
