@@ -1,7 +1,7 @@
 """Predicted gray against long simulations in the room scene, and the error of converting entries.
 
 It trains the room preset on examples/room.json, and judges it on beams that another seed draws
-from the same ranges. The simulations take about an hour of one core, and are kept.
+from the same ranges. The simulations take an hour and a half of one core, and are kept.
 """
 
 import csv
@@ -22,7 +22,7 @@ STAFF = ROOT / "examples" / "staff.csv"
 VOXEL_M = 0.16
 LONG_PHOTONS = 2e8
 LONG_BEAMS = 4
-LONG_SEED = 99
+LONG_SEED = 100
 SCREEN_X_M, SCREEN_Y_M, SCREEN_Z_M = 0.88, (0.08, 1.2), (-0.88, 1.04)
 # Air's mass energy-absorption coefficient, NIST SRD 126: keV, cm^2/g.
 AIR_KEV = [1, 2, 10, 15, 20, 30, 40, 50, 60, 80, 100, 150]

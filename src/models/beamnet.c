@@ -26,7 +26,7 @@ static const struct preset {
     int width, depth, blobs, place_features;
 } presets[] = {
     {"tiny", 0.1, 12, 2, 1, 0}, {"small", 0.25, 20, 3, 2, 0}, {"medium", 0.5, 36, 3, 3, 0},
-    {"large", 1, 64, 4, 4, 0},  {"room", 1, 64, 4, 4, 4},
+    {"large", 1, 64, 4, 4, 0},  {"room", 3, 64, 4, 4, 4},
 };
 
 #define AT(kind, member) RFNN_##kind##_AT(parameters, member)
