@@ -86,7 +86,7 @@ def compare_training(preset: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--preset", default="small", help="of the BeamNet that both train")
+    parser.add_argument("--preset", default="medium", help="of the BeamNet that both train")
     parser.add_argument("--only", choices=["predictions", "training"])
     arguments = parser.parse_args()
     FOLDER.mkdir(parents=True, exist_ok=True)
