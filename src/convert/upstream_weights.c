@@ -41,9 +41,9 @@ static bool is_idle(const char *name, bool has_beam_encoder) {
 
 /* Our tensors have at most two axes, so only a matrix's first says more than the count does. */
 static bool fits(const rfnn_safetensor *stored, const rfnn_tensor *tensor) {
-    const bool is_matrix = tensor->rank == 2 && !tensor->is_table;
     return stored->count == (size_t)tensor->rows * tensor->columns &&
-           (!is_matrix || (stored->rank >= 2 && stored->shape[0] == (size_t)tensor->rows));
+           (!rfnn_is_matrix(tensor) ||
+            (stored->rank >= 2 && stored->shape[0] == (size_t)tensor->rows));
 }
 
 static bool adopt(const rfnn_safetensor *stored, const rfnn_tensor *tensor, rfnn_error *error) {

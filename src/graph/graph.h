@@ -124,7 +124,7 @@ typedef struct rfnn_tensor {
     bool is_table; /* its rows are looked up, not multiplied, so most have no gradient in a step */
 } rfnn_tensor;
 
-/* Of a dense layer: what weight decay applies to. */
+/* Of a dense layer or a filter. */
 static inline bool rfnn_is_matrix(const rfnn_tensor *tensor) {
     return tensor->rank == 2 && !tensor->is_table;
 }

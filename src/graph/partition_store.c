@@ -10,7 +10,7 @@ typedef struct layout {
 
 static size_t end_of(const layout *l, rfnn_value value) {
     const rfnn_slot slot = l->slots[value];
-    return slot.at + rfnn_divide_up(slot.floats, l->alignment) * l->alignment;
+    return slot.at + rfnn_round_up(slot.floats, l->alignment);
 }
 
 /* Into the lowest gap that holds it. */

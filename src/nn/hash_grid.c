@@ -1,6 +1,8 @@
 /* Indices are whole numbers below 2^24 throughout, which floats hold exactly. */
 #include "nn/hash_grid.h"
 
+#include "nn/vectors.h"
+
 #include <math.h>
 
 enum { MAX_LEVELS = 32, MAX_AXES = 3, MAX_CORNERS = 1 << MAX_AXES, LIMB = 4096 };
@@ -32,16 +34,12 @@ static bool plan(const rfnn_hash_grid_shape *shape, levels *l) {
     return l->total_rows <= RFNN_MAX_ROWS;
 }
 
-static rfnn_value floor_of(rfnn_graph *g, rfnn_value x) {
-    return rfnn_unary(g, RFNN_OP_FLOOR, x);
-}
-
 static rfnn_value modulo(rfnn_graph *g, rfnn_value x, rfnn_value divisor) {
-    return rfnn_sub(g, x, rfnn_mul(g, floor_of(g, rfnn_div(g, x, divisor)), divisor));
+    return rfnn_sub(g, x, rfnn_mul(g, rfnn_floor(g, rfnn_div(g, x, divisor)), divisor));
 }
 
 static rfnn_value high_limb(rfnn_graph *g, rfnn_value x) {
-    return floor_of(g, rfnn_scale(g, x, 1.0F / LIMB));
+    return rfnn_floor(g, rfnn_scale(g, x, 1.0F / LIMB));
 }
 
 static rfnn_value low_limb(rfnn_graph *g, rfnn_value x) {
@@ -69,7 +67,7 @@ static void add_axis(rfnn_graph *g, const levels *l, rfnn_value x, int axis, cor
     static const uint32_t primes[MAX_AXES] = {1, 2654435761U, 805459861U};
     const rfnn_value at =
         rfnn_shift(g, rfnn_mul(g, x, rfnn_constant(g, l->scales, l->count)), 0.5F);
-    const rfnn_value cell = floor_of(g, at), beyond = rfnn_sub(g, at, cell);
+    const rfnn_value cell = rfnn_floor(g, at), beyond = rfnn_sub(g, at, cell);
     const rfnn_value strides = rfnn_constant(g, l->strides[axis], l->count);
     for (int far = 1; far >= 0; far--) {
         const rfnn_value index = far ? rfnn_shift(g, cell, 1) : cell;

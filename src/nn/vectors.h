@@ -9,6 +9,7 @@
         return rfnn_unary(graph, op, x);                                                           \
     }
 RFNN_SHORTHAND(rfnn_abs, RFNN_OP_ABS)
+RFNN_SHORTHAND(rfnn_floor, RFNN_OP_FLOOR)
 RFNN_SHORTHAND(rfnn_sqrt, RFNN_OP_SQRT)
 RFNN_SHORTHAND(rfnn_exp, RFNN_OP_EXP)
 RFNN_SHORTHAND(rfnn_log, RFNN_OP_LOG)

@@ -30,17 +30,13 @@ static rfnn_tensor_id table_of(rfnn_graph *g, const rfnn_mask *mask, int flag) {
     return table;
 }
 
-static rfnn_value whole_part(rfnn_graph *g, rfnn_value x) {
-    return rfnn_unary(g, RFNN_OP_FLOOR, x);
-}
-
 /* Only by powers of two, which no device rounds. */
 static rfnn_value bit_of(rfnn_graph *g, rfnn_value word, rfnn_value bit) {
     const rfnn_tensor_id shifts = rfnn_table_new(g, NULL, WORD_BITS, 1);
     for (int i = 0; shifts && i < WORD_BITS; i++)
         g->tensors[shifts].data[i] = 1 / (float)(1 << i);
-    const rfnn_value shifted = whole_part(g, rfnn_mul(g, word, rfnn_lookup(g, shifts, bit)));
-    return rfnn_sub(g, shifted, rfnn_scale(g, whole_part(g, rfnn_scale(g, shifted, 0.5F)), 2));
+    const rfnn_value shifted = rfnn_floor(g, rfnn_mul(g, word, rfnn_lookup(g, shifts, bit)));
+    return rfnn_sub(g, shifted, rfnn_scale(g, rfnn_floor(g, rfnn_scale(g, shifted, 0.5F)), 2));
 }
 
 static rfnn_value flag_at(rfnn_graph *g, const rfnn_mask *mask, int flag, rfnn_value place) {
@@ -52,12 +48,12 @@ static rfnn_value flag_at(rfnn_graph *g, const rfnn_mask *mask, int flag, rfnn_v
         const rfnn_value scaled =
             rfnn_scale(g, rfnn_element(g, place, axis), (float)rfnn_mask_box_cells(mask, axis));
         cells[axis] =
-            rfnn_shift(g, whole_part(g, rfnn_shift(g, scaled, (float)mask->margins[axis])),
+            rfnn_shift(g, rfnn_floor(g, rfnn_shift(g, scaled, (float)mask->margins[axis])),
                        (float)-mask->first[axis]);
         const rfnn_value kept = rfnn_clamp(g, cells[axis], 0, (float)(span_of(mask, axis) - 1));
         within = rfnn_mul(g, within, rfnn_binary(g, RFNN_OP_EQUAL, kept, cells[axis]));
     }
-    const rfnn_value word = whole_part(g, rfnn_scale(g, cells[0], 1.0F / WORD_BITS));
+    const rfnn_value word = rfnn_floor(g, rfnn_scale(g, cells[0], 1.0F / WORD_BITS));
     const rfnn_value line = rfnn_add(g, rfnn_scale(g, cells[2], (float)span_of(mask, 1)), cells[1]);
     const float words = (float)rfnn_divide_up(span_of(mask, 0), WORD_BITS);
     const rfnn_value found = rfnn_lookup(g, table, rfnn_add(g, rfnn_scale(g, line, words), word));

@@ -5,9 +5,8 @@
 #include "rfnn/predictor.h"
 #include "runtime/model.h"
 
-#define RFNN_BOX_REACH                                                                             \
-    0.50005F /* of an edge, from the box's middle: its faces survive rounding                      \
-              */
+/* Of an edge, from the box's middle: its faces survive rounding. */
+#define RFNN_BOX_REACH 0.50005F
 
 /* All that a run depends on. */
 typedef struct rfnn_request {

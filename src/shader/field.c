@@ -48,18 +48,15 @@ static void put_type(rfnn_shader *s, const rfnn_model_info *info) {
     rfnn_listing *f = &s->functions;
     char stamp[RFNN_LITERAL_BYTES];
     rfnn_shader_put(s, f, opening);
-    rfnn_shader_put(
-        s, f,
-        rfnn_phrase(f, "#define @_BLOCK_FLOATS %zu\n#define @_BINS %d\n#define @_STAMP %s\n",
+    rfnn_shader_put(s, f, "#define @_BLOCK_FLOATS %zu\n#define @_BINS %d\n#define @_STAMP %s\n",
                     s->info.block_floats, info->output_floats[RFNN_OUTPUT_SPECTRUM],
-                    rfnn_literal(s->stamp, stamp)));
+                    rfnn_literal(s->stamp, stamp));
     rfnn_shader_put(s, f, "struct @_values {\n");
     for (int output = 0; output <= RFNN_PORT_SOLID; output++)
         if (is_given(info, output))
-            rfnn_shader_put(s, f,
-                            rfnn_phrase(f, "    float %s%s; // %s\n", member_of(output),
-                                        output == RFNN_OUTPUT_SPECTRUM ? "[@_BINS]" : "",
-                                        meanings[output][info->absolute]));
+            rfnn_shader_put(s, f, "    float %s%s; // %s\n", member_of(output),
+                            output == RFNN_OUTPUT_SPECTRUM ? "[@_BINS]" : "",
+                            meanings[output][info->absolute]);
     rfnn_listing_put(f, "};\n");
 }
 
@@ -70,24 +67,20 @@ static void put_placing(rfnn_shader *s) {
         "// From 0 to 1 across the model's box.\nrfnn_vector @_place(rfnn_vector position) {\n");
     rfnn_shader_put(
         s, f,
-        rfnn_phrase(
-            f,
-            "rfnn_vector p = position - rfnn_vector(@_BLOCK(%du), @_BLOCK(%du), @_BLOCK(%du));\n"
-            "return 0.5f + rfnn_vector(",
-            ORIGIN, ORIGIN + 1, ORIGIN + 2));
+        "rfnn_vector p = position - rfnn_vector(@_BLOCK(%du), @_BLOCK(%du), @_BLOCK(%du));\n"
+        "return 0.5f + rfnn_vector(",
+        ORIGIN, ORIGIN + 1, ORIGIN + 2);
     for (int at = ROWS; at < BEAM_VALUES; at += 3)
-        rfnn_shader_put(
-            s, f,
-            rfnn_phrase(f, "%s\n    p.x * @_BLOCK(%du) + p.y * @_BLOCK(%du) + p.z * @_BLOCK(%du)",
-                        at == ROWS ? "" : ",", at, at + 1, at + 2));
+        rfnn_shader_put(s, f,
+                        "%s\n    p.x * @_BLOCK(%du) + p.y * @_BLOCK(%du) + p.z * @_BLOCK(%du)",
+                        at == ROWS ? "" : ",", at, at + 1, at + 2);
     rfnn_shader_put(s, f,
-                    rfnn_phrase(f,
-                                ");\n}\n// Whether the model has an answer there, but for solids.\n"
-                                "bool @_covers(rfnn_vector position) {\n"
-                                "rfnn_vector p = abs(@_place(position) - 0.5f);\n"
-                                "return @_BLOCK(%du) == @_STAMP && @_WEIGHT(0u) == @_STAMP && "
-                                "max(p.x, max(p.y, p.z)) <= @_BLOCK(%du);\n}\n",
-                                STAMP, REACH));
+                    ");\n}\n// Whether the model has an answer there, but for solids.\n"
+                    "bool @_covers(rfnn_vector position) {\n"
+                    "rfnn_vector p = abs(@_place(position) - 0.5f);\n"
+                    "return @_BLOCK(%du) == @_STAMP && @_WEIGHT(0u) == @_STAMP && "
+                    "max(p.x, max(p.y, p.z)) <= @_BLOCK(%du);\n}\n",
+                    STAMP, REACH);
 }
 
 /* The end of @_evaluate, and the functions for its members. */
@@ -101,19 +94,15 @@ static void put_answers(rfnn_shader *s, const rfnn_model_info *info) {
         for (int e = 0; e < info->output_floats[output]; e++) {
             const char *member = output == RFNN_OUTPUT_SPECTRUM ? rfnn_phrase(f, "spectrum[%d]", e)
                                                                 : member_of(output);
-            rfnn_shader_put(s, f,
-                            rfnn_phrase(f, "result.%s = %s ? result.%s : @_NO_ANSWER;\n", member,
-                                        output < RFNN_OUTPUT_FLUENCE ? "covered" : "dosed",
-                                        member));
+            rfnn_shader_put(s, f, "result.%s = %s ? result.%s : @_NO_ANSWER;\n", member,
+                            output < RFNN_OUTPUT_FLUENCE ? "covered" : "dosed", member);
         }
     rfnn_listing_put(f, "return result;\n}\n");
     for (int output = 0; output <= RFNN_PORT_SOLID; output++)
         if (is_given(info, output) && output != RFNN_OUTPUT_SPECTRUM)
             rfnn_shader_put(
-                s, f,
-                rfnn_phrase(
-                    f, "float @_%s(rfnn_vector position) { return @_evaluate(position).%s; }\n",
-                    member_of(output), member_of(output)));
+                s, f, "float @_%s(rfnn_vector position) { return @_evaluate(position).%s; }\n",
+                member_of(output), member_of(output));
     if (is_given(info, RFNN_OUTPUT_SPECTRUM))
         rfnn_shader_put(s, f,
                         "void @_spectrum(rfnn_vector position, out float shares[@_BINS]) {\n"

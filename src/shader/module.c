@@ -57,12 +57,10 @@ static bool put_function(rfnn_shader *s, const rfnn_module *module, bool backwar
     for (int p = X; p <= DY; p++)
         sites[graph->inputs[p].value] = (rfnn_site){names[p], "]", 0};
     rfnn_listing *f = &s->functions;
-    rfnn_shader_put(s, f,
-                    rfnn_phrase(f, "void @_%s(float x[@_INPUTS], %s%s) {\n",
-                                backward ? "backward" : "forward",
-                                module->info.targets ? "float target[@_TARGETS], " : "",
-                                backward ? "float dy[@_OUTPUTS], out float dx[@_INPUTS]"
-                                         : "out float y[@_OUTPUTS]"));
+    rfnn_shader_put(
+        s, f, "void @_%s(float x[@_INPUTS], %s%s) {\n", backward ? "backward" : "forward",
+        module->info.targets ? "float target[@_TARGETS], " : "",
+        backward ? "float dy[@_OUTPUTS], out float dx[@_INPUTS]" : "out float y[@_OUTPUTS]");
     rfnn_delivery result = {{backward ? "dx[" : "y[", "]", 0}, graph->outputs[0].value, 1};
     if (!rfnn_shader_put_rows(s, job, &result, 1, error))
         return false;
@@ -75,13 +73,11 @@ static bool fill(rfnn_shader *s, const rfnn_module *module, rfnn_arena *scratch,
     const rfnn_module_info *info = &module->info;
     rfnn_weight_table table = rfnn_weight_table_new(module->graph, false, scratch);
     rfnn_shader_put(s, &s->preface, preface);
-    rfnn_shader_put(
-        s, &s->functions,
-        rfnn_phrase(&s->functions,
+    rfnn_shader_put(s, &s->functions,
                     "#define @_INPUTS %d\n#define @_OUTPUTS %d\n#define @_TARGETS %d\n"
                     "#define @_WEIGHTS %zu\n"
                     "#ifndef @_ADD_GRADIENT\n#define @_ADD_GRADIENT(i, amount)\n#endif\n",
-                    info->inputs, info->outputs, info->targets, info->weight_count));
+                    info->inputs, info->outputs, info->targets, info->weight_count);
     if (!put_function(s, module, false, &table, error) ||
         !put_function(s, module, true, &table, error))
         return false;

@@ -56,7 +56,14 @@ const rfnn_shader_info *rfnn_shader_get_info(const rfnn_shader *shader) {
     return &shader->info;
 }
 
-void rfnn_shader_put(rfnn_shader *shader, rfnn_listing *listing, const char *text) {
+void rfnn_shader_put(rfnn_shader *shader, rfnn_listing *listing, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = rfnn_arena_format_list(listing->arena, format, arguments);
+    va_end(arguments);
+    listing->failed |= !text;
+    if (!text)
+        return;
     for (const char *mark; (mark = strchr(text, '@')); text = mark + 1)
         rfnn_listing_put(listing, "%.*s%s", (int)(mark - text), text, shader->info.name);
     rfnn_listing_put(listing, "%s", text);
@@ -64,7 +71,7 @@ void rfnn_shader_put(rfnn_shader *shader, rfnn_listing *listing, const char *tex
 
 rfnn_site rfnn_shader_site(rfnn_shader *shader, const char *open, const char *close) {
     rfnn_listing named = {.arena = &shader->arena};
-    rfnn_shader_put(shader, &named, open);
+    rfnn_shader_put(shader, &named, "%s", open);
     shader->functions.failed |= named.failed;
     return (rfnn_site){rfnn_listing_text(&named), close, 0};
 }
@@ -89,10 +96,9 @@ static void put_array(rfnn_shader *shader, rfnn_listing *text, const char *macro
                       const float *values, size_t count) {
     char literals[4][RFNN_LITERAL_BYTES];
     rfnn_shader_put(shader, text,
-                    rfnn_phrase(text,
-                                "#ifndef @_%s\n#define @_%s(i) @_%s_table[(i) >> 2][(i) & 3u]\n"
-                                "RFNN_CONSTANT rfnn_four @_%s_table[%zu] = {",
-                                macro, macro, macro, macro, rfnn_divide_up(count, 4)));
+                    "#ifndef @_%s\n#define @_%s(i) @_%s_table[(i) >> 2][(i) & 3u]\n"
+                    "RFNN_CONSTANT rfnn_four @_%s_table[%zu] = {",
+                    macro, macro, macro, macro, rfnn_divide_up(count, 4));
     for (size_t first = 0; first < count; first += 4) {
         for (size_t i = 0; i < 4; i++)
             rfnn_literal(first + i < count ? values[first + i] : 0, literals[i]);

@@ -25,8 +25,9 @@ bool rfnn_shader_begin(const rfnn_shader_options *options, const char *default_n
 /* Hands it over if it is `sound` and whole, and else closes it. */
 bool rfnn_shader_finish(rfnn_shader *made, bool sound, rfnn_shader **shader, rfnn_error *error);
 
-/* Adds text with the shader's name in place of each @. */
-void rfnn_shader_put(rfnn_shader *shader, rfnn_listing *listing, const char *text);
+/* Adds formatted text, with the shader's name in place of each @. */
+void rfnn_shader_put(rfnn_shader *shader, rfnn_listing *listing, const char *format, ...)
+    RFNN_PRINTF(3);
 
 /* Adds the statements of a job for one thread, whose limits it sets, to the functions. */
 bool rfnn_shader_put_rows(rfnn_shader *shader, rfnn_row_job job, rfnn_delivery *deliveries,

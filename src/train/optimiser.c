@@ -37,7 +37,7 @@ bool rfnn_optimiser_open(const rfnn_graph *network, rfnn_optimiser_options optio
         return false;
     for (int t = 1; options.soap && t < network->tensor_count; t++) {
         const rfnn_tensor *tensor = &network->tensors[t];
-        if (tensor->name && tensor->rank == 2 && !tensor->is_table &&
+        if (tensor->name && rfnn_is_matrix(tensor) &&
             !rfnn_soap_open(tensor->rows, tensor->columns, kernels, arena, &rotations[t]))
             return RFNN_FAIL_MEMORY(error);
     }

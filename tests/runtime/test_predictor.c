@@ -1,3 +1,4 @@
+#include "support/heap.h"
 #include "support/support.h"
 #include "support/tensors.h"
 #include "support/training.h"
@@ -206,25 +207,8 @@ static void one_model_serves_several_threads(void **state) {
     assert_true(agreed[0] && agreed[1] && agreed[2]);
 }
 
-typedef struct host {
-    long allocations, held, limit, jobs;
-} host;
-
-static void *host_allocate(void *user, size_t bytes) {
-    host *h = user;
-    if (h->allocations++ == h->limit)
-        return NULL;
-    h->held++;
-    return malloc(bytes);
-}
-
-static void host_release(void *user, void *memory) {
-    ((host *)user)->held--;
-    free(memory);
-}
-
-static void host_run(void *user, rfnn_task *task, void *context, size_t count) {
-    ((host *)user)->jobs++;
+static void host_run(void *jobs, rfnn_task *task, void *context, size_t count) {
+    ++*(int *)jobs;
     while (count--)
         task(context, count);
 }
@@ -232,21 +216,22 @@ static void host_run(void *user, rfnn_task *task, void *context, size_t count) {
 static void the_hosts_heap_and_jobs_are_used_and_a_run_allocates_nothing(void **state) {
     (void)state;
     rfnn_error error;
-    host h = {.limit = -1};
+    heap h = {0};
+    int jobs = 0;
     const rfnn_predictor_options options = {
-        4, {host_run, &h}, .model.allocator = {host_allocate, host_release, &h}};
+        4, {host_run, &jobs}, .model.allocator = heap_allocator(&h)};
     rfnn_predictor *p;
     assert_ok(rfnn_predictor_open(small_package(), &options, &p, &error));
-    const long set_up_allocations = h.allocations;
+    const long set_up_allocations = h.asked;
     float flux[VOXELS];
     assert_ok(prepare(p, flux, VOXELS, &error) && rfnn_predictor_run(p, &error));
     assert_memory_equal(flux, expected->flux, sizeof flux);
-    assert_true(h.allocations == set_up_allocations && h.jobs == 1);
+    assert_true(h.asked == set_up_allocations && jobs == 1);
     rfnn_predictor_close(p);
     assert_int_equal(h.held, 0);
 
     for (long limit = 0; limit < set_up_allocations; limit += 1 + limit % 13) {
-        h = (host){.limit = limit};
+        h = (heap){.failing = limit + 1};
         assert_refused(rfnn_predictor_open(small_package(), &options, &p, &error), "out of memory");
         assert_int_equal(h.held, 0);
     }

@@ -43,6 +43,11 @@ size_t rfnn_planner_reserve(rfnn_planner *p, size_t floats) {
     return at;
 }
 
+void rfnn_planner_need_tape(rfnn_planner *p, size_t floats) {
+    size_t *most = &p->plan->floats[RFNN_GPU_TAPE];
+    *most = RFNN_MAX(*most, floats);
+}
+
 void rfnn_planner_add(rfnn_planner *p, rfnn_gpu_command command) {
     rfnn_gpu_plan *plan = p->plan;
     rfnn_gpu_command *commands = rfnn_arena_grow(p->arena, plan->commands, plan->command_count,

@@ -34,16 +34,15 @@ typedef struct staging {
     rfnn_results totals_needed_by[2];
 } staging;
 
-#define SITE(s, at, ...) ((rfnn_site){rfnn_phrase(&(s)->p->phrases, __VA_ARGS__), "]", at})
-
 static rfnn_site site_of(const staging *s, const char *buffer, rfnn_mooring mooring, size_t width) {
     static const char *const rows[] = {"beam", "row", "voxel"};
     const int *n = s->part->grid.counts;
     if (mooring.kind == RFNN_MOORED_NOWHERE)
         return (rfnn_site){rfnn_phrase(&s->p->phrases, "rfnn_voxel(voxel, %du, %du, ", n[1], n[2]),
                            ")", 0};
-    return SITE(s, mooring.at, "%s[%zuu + %s * %zuu + ", buffer, mooring.at, rows[mooring.kind],
-                width);
+    return (rfnn_site){rfnn_phrase(&s->p->phrases, "%s[%zuu + %s * %zuu + ", buffer, mooring.at,
+                                   rows[mooring.kind], width),
+                       "]", mooring.at};
 }
 
 static void deliver(staging *s, rfnn_stage stage, rfnn_delivery delivery) {
@@ -216,11 +215,6 @@ static bool write_stage(const staging *s, rfnn_stage stage, rfnn_value first, rf
     return rfnn_rows_write(&job, s->p->arena, code, error);
 }
 
-static void need_tape(const staging *s, size_t floats) {
-    size_t *most = &s->p->plan->floats[RFNN_GPU_TAPE];
-    *most = RFNN_MAX(*most, floats);
-}
-
 /* Its rows are the beams, each of one point. */
 static bool plan_beams(const staging *s, rfnn_stage stage, rfnn_error *error) {
     const rfnn_graph *graph = s->graph;
@@ -232,7 +226,7 @@ static bool plan_beams(const staging *s, rfnn_stage stage, rfnn_error *error) {
         rfnn_row_code code;
         if (!write_stage(s, stage, first, end, &code, error))
             return false;
-        need_tape(s, code.spill_floats * s->p->plan->beams);
+        rfnn_planner_need_tape(s->p, code.spill_floats * s->p->plan->beams);
         if (code.needed_by)
             rfnn_planner_add(s->p, (rfnn_gpu_command){RFNN_GPU_GENERATED, add_source(s, &code),
                                                       code.needed_by, .points_per_group = 1});
@@ -310,7 +304,7 @@ static bool plan_points(const staging *s, rfnn_error *error) {
                                  (size_t)(RFNN_GPU_BOUT / (double)(s->multiply_adds + 8)));
     const size_t groups = RFNN_MIN(wanted, most) / slots;
     const size_t pitch = RFNN_MAX(RFNN_MIN(groups, UINT16_MAX), 1) * slots;
-    need_tape(s, pitch * row_floats);
+    rfnn_planner_need_tape(s->p, pitch * row_floats);
     rfnn_gpu_command rows = {RFNN_GPU_GENERATED,
                              add_source(s, &code),
                              code.needed_by,

@@ -41,13 +41,8 @@ size_t rfnn_weight_table_tensor(rfnn_weight_table *table, rfnn_tensor_id id) {
     const size_t count = (size_t)tensor->rows * tensor->columns;
     if (tensor->name || table->failed)
         return tensor->offset;
-    if (!table->tensor_ends[id]) {
-        size_t at;
-        float *values = reserve(table, count, 1, &at);
-        if (values)
-            memcpy(values, tensor->data, sizeof(float) * count);
-        table->tensor_ends[id] = at + count;
-    }
+    if (!table->tensor_ends[id])
+        table->tensor_ends[id] = rfnn_weight_table_words(table, tensor->data, count) + count;
     return table->tensor_ends[id] - count;
 }
 

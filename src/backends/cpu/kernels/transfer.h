@@ -129,9 +129,7 @@ static void run_store(const rfnn_step *step, const rfnn_tile *tile) {
             continue;
         }
         for (int row = 0; row < rows_in(tile, block); row++) {
-            const int32_t *voxel = tile->voxels + (first + row) * 3;
-            const int *counts = tile->lattice->counts;
-            const size_t place = ((size_t)voxel[2] * counts[1] + voxel[1]) * counts[0] + voxel[0];
+            const size_t place = rfnn_lattice_row(tile->lattice, tile->voxels + (first + row) * 3);
             transpose(x + row, RFNN_BLOCK, step->in_width, 1, output + place * stride, stride);
         }
     }
