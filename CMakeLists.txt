@@ -84,6 +84,7 @@ file(GLOB sources CONFIGURE_DEPENDS cli/*.c cli/view/*.c)
 add_executable(rfnn_cli ${sources})
 rfnn_embed_page(rfnn_cli viewer)
 rfnn_embed_page(rfnn_cli dose)
+rfnn_embed(rfnn_cli scripts/convert_checkpoint.py convert_checkpoint.inc)
 set_target_properties(rfnn_cli PROPERTIES OUTPUT_NAME rfnn)
 target_link_libraries(rfnn_cli PRIVATE rfnn_train rfnn_simulate PkgConfig::popt PkgConfig::jansson
                       PkgConfig::microhttpd m)

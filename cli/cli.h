@@ -259,6 +259,7 @@ void print_dose_report(const char *path, bool as_json);
 /* python.c. `options` are names and values in turn; a name whose value is NULL is left out. */
 _Noreturn void become_tuner(const char *const *options, size_t count);
 void start_tracker(const char *run_folder, const char *settings); /* it ends with the program */
+char *read_torch_checkpoint(const char *path, size_t *bytes);     /* as safetensors, to be freed */
 
 /* launch.c. What mpirun or srun has started: one rank, if neither has. */
 typedef struct launch {

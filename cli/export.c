@@ -1,12 +1,13 @@
 #include "cli.h"
-#include "rfnn/migrate.h"
+#include "rfnn/internal/front_ends.h"
 
 static char *output, *dataset_path, *mu_tr_file, *model, *definition, *box, *distances, *cones,
     *translations;
 static int no_shadow;
 
 static const struct poptOption upstream_flags[] = {
-    TEXT_FLAG("model", &model, "FILE", "the model JSON; default: the weights' name with .json"),
+    TEXT_FLAG("model", &model, "FILE",
+              "the model JSON; default: the .json or .config beside the weights"),
     TEXT_FLAG("definition", &definition, "FILE", "the definition_file that training was given"),
     TEXT_FLAG("box", &box, "X,Y,Z", "the field's edges in metres"),
     TEXT_FLAG("distance_range", &distances, "MIN,MAX", "of the source, in metres"),
@@ -48,9 +49,6 @@ static void show(void *user, const char *text) {
 static void run(const char **operands) {
     if (!output || !has_extension(output, ".rf3m"))
         fail_usage("give -o a name for the package that ends in .rf3m");
-    if (has_extension(operands[0], ".ckpt") || has_extension(operands[0], ".pt"))
-        fail("%s: is PyTorch's; scripts/convert_checkpoint.py makes a .safetensors file of it",
-             operands[0]);
     const rfnn_predictor_options device = device_options();
     rfnn_export_options options = {.dataset_path = dataset_path,
                                    .note = show,
@@ -70,19 +68,27 @@ static void run(const char **operands) {
         parse_ranges("translation_range", translations, 2, options.translation_m);
     refuse_overwriting(output);
     refuse_unwritable(output);
-    OR_FAIL(rfnn_export(operands[0], output, &options, &error));
+    const char *path = operands[0];
+    if (has_extension(path, ".ckpt") || has_extension(path, ".pt") || has_extension(path, ".pth")) {
+        size_t bytes;
+        char *weights = read_torch_checkpoint(path, &bytes);
+        OR_FAIL(rfnn_export_weights(path, weights, bytes, output, &options, &error));
+        free(weights);
+    } else {
+        OR_FAIL(rfnn_export(path, output, &options, &error));
+    }
     printf("package: %s\n", output);
 }
 
 const command export_command = {
     "export",
-    "CHECKPOINT.safetensors",
+    "CHECKPOINT",
     "Make a package from a checkpoint, ours or radfield3d-nn's",
     "Ours needs only its run's folder and dataset. radfield3d-nn's weights record no box and no\n"
     "ranges: those come from the flags, else the definition, else the dataset, and must be the\n"
-    "ones it was trained with. scripts/convert_checkpoint.py reads its .ckpt and .pt files.\n\n"
+    "ones it was trained with. Its .ckpt and .pt files need python3, but no PyTorch.\n\n"
     "  rfnn export runs/BeamNet-supine/models/last.safetensors -o last.rf3m\n"
-    "  rfnn export pbrf.safetensors --dataset_path data/torso -o pbrf.rf3m\n",
+    "  rfnn export PBRF.pt --dataset_path data/torso -o pbrf.rf3m\n",
     1,
     1,
     flags,

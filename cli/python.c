@@ -1,7 +1,8 @@
-/* What is left to the Python package: tuning, and feeding a tracker. */
+/* What is left to Python: tuning, feeding a tracker, and reading PyTorch's pickles. */
 #include "cli.h"
 
 #include <errno.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* Commands for the shell are constants, and take every path from the environment. -P keeps the
@@ -54,4 +55,32 @@ void start_tracker(const char *run_folder, const char *settings) {
         atexit(end_tracker);
     else
         note("cannot start the tracker: %s; training goes on without", strerror(errno));
+}
+
+/* The script is part of the command, so any Python will do. -I and -S keep all but its own library
+ * out, and leave the script's one message as the only thing on the standard error. */
+char *read_torch_checkpoint(const char *path, size_t *bytes) {
+    static const unsigned char script[] = {
+#include "convert_checkpoint.inc"
+        0};
+    char *output = NULL, part[1 << 16];
+    FILE *memory = open_memstream(&output, bytes), *process = NULL;
+    if (memory && setenv("RFNN_SCRIPT", (const char *)script, 1) == 0 &&
+        setenv("RFNN_CHECKPOINT", path, 1) == 0)
+        process = popen(
+            "exec 2>&1; " PYTHON "-I -S -c \"$RFNN_SCRIPT\" -o - -- \"$RFNN_CHECKPOINT\"", "re");
+    if (!process)
+        fail("%s: cannot start Python to read it: %s", path, strerror(errno));
+    bool kept = true;
+    for (size_t got; kept && (got = fread(part, 1, sizeof part, process)) > 0;)
+        kept = fwrite(part, 1, got, memory) == got;
+    const int status = pclose(process);
+    if (fclose(memory) != 0 || !kept)
+        fail("%s: out of memory", path);
+    if (status == 0)
+        return output;
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 1)
+        fail("%.*s", (int)strcspn(output, "\n"), output);
+    fail("%s: %s did not read it; that needs Python 3.11 or later, which RFNN_PYTHON may name",
+         path, python());
 }

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Turns a radfield3d-nn checkpoint (.ckpt or .pt) into what `rfnn export` reads.
+"""Turns a radfield3d-nn checkpoint (.ckpt or .pt) into safetensors.
 
-It writes OUT.safetensors and the model's OUT.json. It needs no PyTorch, and runs no code from the
+It writes OUT.safetensors and the model's OUT.json, or with `-o -` the tensors alone to the standard
+output, which is how `rfnn export` runs its own copy. It needs no PyTorch, and runs no code from the
 checkpoint: whatever its pickle names, other than tensors and dictionaries, is left inert.
 """
 
@@ -44,6 +45,8 @@ KINDS = {
     "IntStorage": Kind("I32", 4),
     "LongStorage": Kind("I64", 8),
 }
+MOST_BYTES = 2 << 30  # of all tensors; a model holds half as many at most
+MOST_PICKLED_BYTES = 16 << 20  # a pickle only describes the tensors
 
 
 class Inert(dict[object, object]):
@@ -58,7 +61,13 @@ class Inert(dict[object, object]):
     __call__ = __setstate__ = add = extend = append
 
 
-class Reader(pickle.Unpickler):
+class Reader(pickle._Unpickler):
+    """The faster `Unpickler` takes as much memory as the largest index that a file states."""
+
+    # So would this one opcode, which no checkpoint has.
+    dispatch = pickle._Unpickler.dispatch.copy()
+    del dispatch[pickle.BYTEARRAY8[0]]
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("collections", "OrderedDict"):
             return OrderedDict
@@ -73,10 +82,16 @@ class Reader(pickle.Unpickler):
 
 
 def row_major(tensor: Tensor, size: int, stored: bytes) -> bytes:
+    if not all(
+        isinstance(n, int) and n >= 0 for n in (tensor.offset, *tensor.shape, *tensor.strides)
+    ):
+        raise ValueError("a tensor's layout is damaged")
     count = math.prod(tensor.shape)
+    if count == 0:
+        return b""
     axes = list(zip(tensor.shape, tensor.strides, strict=True))
     last = tensor.offset + sum((length - 1) * stride for length, stride in axes)
-    if min(tensor.offset, *tensor.strides, 0) < 0 or max(count, last + 1) * size > len(stored):
+    if max(count, last + 1) * size > len(stored):
         raise ValueError("a tensor does not lie in its storage")
     if all(n == 1 or step == math.prod(tensor.shape[a + 1 :]) for a, (n, step) in enumerate(axes)):
         return stored[tensor.offset * size : (tensor.offset + count) * size]
@@ -85,21 +100,36 @@ def row_major(tensor: Tensor, size: int, stored: bytes) -> bytes:
     return b"".join(stored[start : start + size] for start in starts)
 
 
+def read_member(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:
+    size = archive.getinfo(name).file_size
+    if size > most_bytes:
+        raise ValueError(f"with {name} it is larger than any model")
+    with archive.open(name) as member:
+        return member.read(size)
+
+
 def safetensors_of(path: Path) -> bytes:
     header: dict[str, object] = {}
     data = bytearray()
     with zipfile.ZipFile(path) as archive:
         folder = archive.namelist()[0].split("/")[0]
         order = f"{folder}/byteorder"
-        if order in archive.namelist() and archive.read(order) != b"little":
+        if order in archive.namelist() and read_member(archive, order, 8) != b"little":
             raise ValueError("it was saved on a big-endian machine")
-        content = Reader(io.BytesIO(archive.read(f"{folder}/data.pkl"))).load()
+        pickled = read_member(archive, f"{folder}/data.pkl", MOST_PICKLED_BYTES)
+        content = Reader(io.BytesIO(pickled)).load()
+        storages: dict[str, bytes] = {}  # tensors may share one
+        room = MOST_BYTES
         for name, tensor in content.get("state_dict", content).items():
             if not isinstance(tensor, Tensor) or not isinstance(tensor.storage.kind, Kind):
                 raise ValueError(f"its entry {name!r} is no tensor of numbers")
-            kind, start = tensor.storage.kind, len(data)
-            stored = archive.read(f"{folder}/data/{tensor.storage.key}")
-            data += row_major(tensor, kind.size, stored)
+            kind, key, start = tensor.storage.kind, tensor.storage.key, len(data)
+            if key not in storages:
+                storages[key] = read_member(archive, f"{folder}/data/{key}", room)
+                room -= len(storages[key])
+            data += row_major(tensor, kind.size, storages[key])
+            if len(data) > MOST_BYTES:
+                raise ValueError(f"with {name} it is larger than any model")
             entry = {"dtype": kind.name, "shape": tensor.shape, "data_offsets": [start, len(data)]}
             header[name.replace("_orig_mod.", "")] = entry  # torch.compile's wrapper
     if not header:
@@ -135,12 +165,18 @@ def main() -> None:
     options = parser.parse_args()
     checkpoint = options.checkpoint
     output = options.output or checkpoint.with_suffix(".safetensors")
-    if output.suffix != ".safetensors":
+    piped = output == Path("-")
+    if not piped and output.suffix != ".safetensors":
         parser.error("the name after -o must end in .safetensors")
     try:
         weights = safetensors_of(checkpoint)
+    except OSError as error:
+        sys.exit(f"{checkpoint}: cannot read: {error.strerror or error}")
     except Exception as error:  # a damaged pickle can raise anything
         sys.exit(f"{checkpoint}: cannot be read as a checkpoint of PyTorch 1.6 or later: {error}")
+    if piped:
+        sys.stdout.buffer.write(weights)
+        return
     try:
         model = (options.model or find_model(checkpoint)).read_bytes()
         write_new({output: weights, output.with_suffix(".json"): model})

@@ -48,7 +48,7 @@ typedef struct rfnn_export_options {
 
     /* For radfield3d-nn's weights. What is stated here comes first, then the definition, then the
      * dataset's statistics.json, then its fields. */
-    const char *model_path;      /* the model JSON; by default the weights' path, ending in .json */
+    const char *model_path;      /* the model JSON; by default the .json or .config beside them */
     const char *definition_path; /* the `definition_file` of the training, if it had one */
     float box_m[3];
     rfnn_interval distance_m, cone_deg, translation_m[2]; /* that training mapped to [0, 1] */

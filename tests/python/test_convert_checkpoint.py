@@ -1,4 +1,4 @@
-"""scripts/convert_checkpoint.py, on files laid out as torch.save's."""
+"""scripts/convert_checkpoint.py and its copy in `rfnn export`, on files as torch.save writes."""
 
 import io
 import os
@@ -10,7 +10,7 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
-from helpers import ROOT, run
+from helpers import ROOT, refusal, run
 from safetensors.numpy import load_file
 
 STORED = np.arange(12, dtype="<f4")
@@ -88,3 +88,21 @@ def test_it_refuses_bad_files_and_replaces_nothing(torch, tmp_path):
     output.write_text("mine")
     assert "exists" in convert(weights, status=1)
     assert output.read_text() == "mine"
+
+
+def test_export_reads_a_checkpoint_itself(torch, tmp_path, python_for_rfnn, monkeypatch):
+    def refused():
+        return refusal("export", checkpoint, "--box", 1, "-o", tmp_path / "net.rf3m")
+
+    checkpoint = tmp_path / "-it's $(false).ckpt"
+    assert "No such file" in refused()
+    checkpoint.write_text("no archive")
+    assert "cannot be read as a checkpoint" in refused()
+    state = {"block1.0.bias": torch.view(0, (12,), (1,)), "params": torch.view(12, (0,), (1,))}
+    torch.save({"state_dict": state, "hook": Call(os.mkdir, str(tmp_path / "called"))}, checkpoint)
+    assert "--model" in refused()
+    checkpoint.with_suffix(".config").write_text('{"model_name": "SRBFNet"}')
+    assert "0 surplus; 1 of another shape: block1.0.bias is 1 x 12 and not 1 x 256" in refused()
+    assert set(tmp_path.iterdir()) == {checkpoint, checkpoint.with_suffix(".config")}
+    monkeypatch.setenv("RFNN_PYTHON", str(tmp_path / "no-python"))
+    assert "needs Python" in refused()

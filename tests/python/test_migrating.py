@@ -204,6 +204,13 @@ def test_upstreams_weights_predict_their_reference_values(case, tmp_path):
 
 
 @needs_shared
+def test_the_papers_checkpoint_predicts_its_reference_values(tmp_path, python_for_rfnn):
+    published, package = SHARED / "reference" / "published", tmp_path / "PBRF.rf3m"
+    run("export", published / "PBRF.pt", "--box", 1, "--distance_range", "0.35,0.75", "-o", package)
+    check_correct(package, published, tmp_path)
+
+
+@needs_shared
 def test_an_older_unet_needs_no_frame_and_predicts_as_the_current_one(tmp_path):
     current, older = MODELS / "unet" / "model.rf3m", tmp_path / "older.rf3m"
     data = current.read_bytes()
@@ -248,10 +255,55 @@ def test_weights_that_do_not_fit_are_named(tmp_path):
     renamed = {name.replace("block2.3.b", "block2.5.b"): w for name, w in weights.items()}
     assert "1 missing: block2.3.bias; 1 surplus: block2.5.bias" in refused(renamed, "--box", 1)
     turned = weights | {"block1.0.weight": weights["block1.0.weight"].T.copy()}
-    assert "in 71 rows, but the model JSON makes it 8 x 71" in refused(turned, "--box", 1)
+    assert "block1.0.weight is 71 x 8 and not 8 x 71" in refused(turned, "--box", 1)
     diverged = weights | {"block1.0.bias": np.full(8, np.inf, np.float32)}
     assert '"block1.0.bias" is not finite' in refused(diverged, "--box", 1)
     assert not (tmp_path / "x.rf3m").exists()
+
+
+def test_the_papers_keys_and_tensors_mean_what_the_later_ones_do(tmp_path):
+    """Its latent has the direction, the spectrum, the cone and the distance, in that order."""
+    random = np.random.default_rng(2)
+    shapes = {"beam_encoder.1": (8, 4 + 6 + 3 + 3), "spectra_encoder.spectra_conv_project": (6, 6)}
+    for name in ("distance_encoder", "opening_angle_encoder"):
+        shapes |= {f"{name}.0": (3, 1), f"{name}.2": (3, 3)}
+    shapes |= dict.fromkeys(["block2.5", "block2.7"], (8, 8)) | {"flux_decoder.0": (1, 8)}
+    later = small_weights()
+    for name, shape in shapes.items():
+        later[f"{name}.weight"] = random.normal(size=shape).astype(np.float32) / 2
+        later[f"{name}.bias"] = random.random(shape[0], np.float32) / 2
+    paper = {name.replace("flux_decoder.0", "fluence_decoder"): w for name, w in later.items()}
+    order = [*range(4), *range(7, 16), *range(4, 7)]
+    paper["beam_encoder.1.weight"] = later["beam_encoder.1.weight"].take(order, axis=1)
+    paper["positional_direction_encoding._sht.params"] = np.zeros(0, np.float32)
+    both = {"d_model": 8, "scalar_encoding_dims": 3, "normalizer": "log_1e+5"}
+    paper_keys = both | {"location_encoding_dims": 10, "direction_encoding_dims": 2}
+    paper_keys |= {"in_spectra_dim": 6, "fluence_loss": "FluenceLoss", "training_seed": 3640990597}
+    later_keys = both | {
+        "flux_head_hidden": 0,
+        "flux_activation": "sigmoid",
+        "direction_encoding_params": {"type": "spherical_harmonics", "degree": 2},
+        "spectra_encoding_params": {"type": "projector", "in_spectra_dim": 6, "out_spectra_dim": 6},
+        "conditioning_params": {"type": "None", "use_beam_shape": True},
+    }
+
+    def export(command, weights, keys):
+        model, path = {"model_name": "PBRFNet", "parameters": keys}, tmp_path / "net.safetensors"
+        path.with_suffix(".config").write_text(json.dumps(model))
+        save_file(weights, path)
+        return command("export", path, "--box", 1, *RANGES, "-o", tmp_path / "net.rf3m")
+
+    beam = ["--direction", "0,0.6,-0.8", "--distance", 0.9, "--cone", 12, *UNET_BEAM[-4:]]
+    fields = []
+    for weights, keys in (paper, paper_keys), (later, later_keys):
+        export(run, weights, keys)
+        fields.append(predict(tmp_path / "net.rf3m", tmp_path, 4, *beam)[0])
+    assert np.ptp(fields[0]) > 0.1 * fields[0].max()
+    np.testing.assert_allclose(*fields, rtol=1e-3)
+    assert "missing: fluence_decoder.weight" in export(refusal, later, paper_keys)
+    assert "missing: flux_decoder.0.weight" in export(refusal, paper, later_keys)
+    assert "does not go with the paper's keys" in export(refusal, paper, paper_keys | later_keys)
+    assert "but not Gated" in export(refusal, paper, paper_keys | {"conditioning": "Gated"})
 
 
 @needs_shared

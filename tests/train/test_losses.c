@@ -143,6 +143,9 @@ static void plain_losses_match_sums_by_hand(void **state) {
     assert_near(evaluate(&rfnn_structural_similarity, &truth, prediction, gradient), 0.521 / 4,
                 1e-6);
     assert_true(gradient[0] == -0.125F && gradient[3] == 0);
+    assert_near(evaluate(&rfnn_paper_loss, &truth, prediction, gradient),
+                0.34 * 0.521 / 4 + 0.33 * (0.521 + 0.25 + 4e-4 + 1e-6) / 3, 1e-6);
+    assert_near(gradient[0], 0.34 * -0.125 + 0.33 * -2 / 3 / 2, 1e-6);
 
     normaliser = &rfnn_normalisers[RFNN_NORMALISER_ASINH];
     const double loss = evaluate(&rfnn_l1_loss, &truth, prediction, gradient);

@@ -2,7 +2,7 @@
 #ifndef RFNN_INTERNAL_FRONT_ENDS_H
 #define RFNN_INTERNAL_FRONT_ENDS_H
 
-#include "rfnn/base.h"
+#include "rfnn/migrate.h"
 
 /* Fails as writing the file now would, and changes nothing: for asking before long work. */
 bool rfnn_file_check_writable(const char *path, rfnn_error *error);
@@ -20,5 +20,9 @@ void rfnn_address_hide_credentials(const char *address, char *hidden, size_t cap
  * address is beside it, as `mlflow_tracking_uri`. */
 bool rfnn_train_outline(const char *config_path, char **json, rfnn_error *error);
 void rfnn_train_outline_free(char *json); /* accepts NULL */
+
+/* As rfnn_export, for radfield3d-nn's weights in memory. They came from the file `name`. */
+bool rfnn_export_weights(const char *name, const void *safetensors, size_t bytes,
+                         const char *output, const rfnn_export_options *options, rfnn_error *error);
 
 #endif

@@ -116,10 +116,10 @@ static bool check_start(rfnn_bytes start, rfnn_error *error) {
                      MAX_HEADER_BYTES);
 }
 
-static bool parse_file(rfnn_safetensors *file, rfnn_error *error) {
+static bool parse_file(rfnn_bytes bytes, rfnn_safetensors *file, rfnn_error *error) {
     uint64_t length;
-    memcpy(&length, file->bytes.data, sizeof length);
-    const rfnn_bytes rest = {file->bytes.data + sizeof length, file->bytes.size - sizeof length};
+    memcpy(&length, bytes.data, sizeof length);
+    const rfnn_bytes rest = {bytes.data + sizeof length, bytes.size - sizeof length};
     if (length > rest.size)
         return RFNN_FAIL(error, RFNN_ERROR_FORMAT,
                          "has %zu of its header's %" PRIu64 " bytes: the file is cut short",
@@ -134,17 +134,29 @@ static bool parse_file(rfnn_safetensors *file, rfnn_error *error) {
            parse_tensors(file->header, data, file, error);
 }
 
-bool rfnn_safetensors_open(const char *path, rfnn_safetensors *file, rfnn_error *error) {
+bool rfnn_safetensors_open_memory(const char *path, rfnn_bytes bytes, rfnn_safetensors *file,
+                                  rfnn_error *error) {
     rfnn_safetensors opened = {0};
-    if (!rfnn_file_read_if(path, check_start, &opened.bytes, error))
-        return false;
     opened.path = rfnn_arena_format(&opened.arena, "%s", path);
-    if (opened.path ? parse_file(&opened, error) : RFNN_FAIL_MEMORY(error)) {
+    if (opened.path ? check_start(bytes, error) && parse_file(bytes, &opened, error)
+                    : RFNN_FAIL_MEMORY(error)) {
         *file = opened;
         return true;
     }
     rfnn_safetensors_close(&opened);
     return RFNN_FAIL_IN(error, "%s", path);
+}
+
+bool rfnn_safetensors_open(const char *path, rfnn_safetensors *file, rfnn_error *error) {
+    rfnn_bytes bytes;
+    if (!rfnn_file_read_if(path, check_start, &bytes, error))
+        return false;
+    const bool opened = rfnn_safetensors_open_memory(path, bytes, file, error);
+    if (opened)
+        file->bytes = bytes;
+    else
+        rfnn_file_free(&bytes);
+    return opened;
 }
 
 void rfnn_safetensors_close(rfnn_safetensors *file) {

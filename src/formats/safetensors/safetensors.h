@@ -31,6 +31,9 @@ typedef struct rfnn_safetensors {
 
 /* Reads the file and checks that every tensor lies inside it. */
 bool rfnn_safetensors_open(const char *path, rfnn_safetensors *file, rfnn_error *error);
+/* The same for bytes that outlast `file`. `path` only names them. */
+bool rfnn_safetensors_open_memory(const char *path, rfnn_bytes bytes, rfnn_safetensors *file,
+                                  rfnn_error *error);
 void rfnn_safetensors_close(rfnn_safetensors *file); /* accepts a zeroed one */
 
 /* NULL if absent. The results last until the file is closed. */

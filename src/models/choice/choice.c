@@ -58,8 +58,8 @@ static bool read_config(json_t *tree, rfnn_arena *arena, rfnn_model_config *conf
     if (!parameters)
         return RFNN_FAIL_MEMORY(error);
     const rfnn_upstream_hooks *upstream = architecture->upstream;
-    if ((upstream && upstream->skip_keys &&
-         !upstream->skip_keys(settings, outer.parameters, ignored, error)) ||
+    if ((upstream && upstream->prepare_keys &&
+         !upstream->prepare_keys(settings, outer.parameters, ignored, error)) ||
         !rfnn_settings_parse(settings, outer.parameters, "parameters", arena, parameters, error))
         return false;
     if (architecture->complete)

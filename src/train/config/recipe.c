@@ -10,10 +10,11 @@ enum { USUAL_CHUNK = 4096, CHUNK_PER_FIELD = 8 }; /* how radfield3d-nn sizes a V
 enum { MOST_SAMPLED_FIELDS = 32 };
 enum { TRIAL_EPOCHS = 2, TRIAL_BATCHES = 2, TRIAL_FIELDS = 16 };
 
-static const rfnn_loss *const known_losses[] = {
-    &rfnn_smape_balanced, &rfnn_l1_plain,       &rfnn_l1_loss,
-    &rfnn_raw_nerf,       &rfnn_two_regions,    &rfnn_structural_similarity,
-    &rfnn_count_loss,     &rfnn_histogram_loss, &rfnn_cross_entropy};
+static const rfnn_loss *const known_losses[] = {&rfnn_smape_balanced, &rfnn_l1_plain,
+                                                &rfnn_l1_loss,        &rfnn_raw_nerf,
+                                                &rfnn_two_regions,    &rfnn_structural_similarity,
+                                                &rfnn_paper_loss,     &rfnn_count_loss,
+                                                &rfnn_histogram_loss, &rfnn_cross_entropy};
 
 static bool find_loss(const char *name, rfnn_output_kind task, const rfnn_loss **loss,
                       rfnn_error *error) {

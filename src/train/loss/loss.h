@@ -57,7 +57,7 @@ typedef struct rfnn_loss {
 } rfnn_loss;
 
 extern const rfnn_loss rfnn_smape_balanced, rfnn_l1_plain, rfnn_l1_loss, rfnn_raw_nerf,
-    rfnn_two_regions, rfnn_structural_similarity, rfnn_count_loss;
+    rfnn_two_regions, rfnn_structural_similarity, rfnn_paper_loss, rfnn_count_loss;
 extern const rfnn_loss rfnn_histogram_loss, rfnn_cross_entropy;
 
 /* The fluence's cost. It serves only for its gradient, which reaches only the conversion of flux to

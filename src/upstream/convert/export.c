@@ -1,23 +1,34 @@
+#include "rfnn/internal/front_ends.h"
 #include "rfnn/train.h"
 #include "runtime/header.h"
 #include "upstream/convert/upstream.h"
 
 #include <string.h>
 
-static bool load_config(const char *checkpoint, const rfnn_export_options *options,
-                        rfnn_arena *arena, rfnn_model_config *config, rfnn_error *error) {
+/* radfield3d-nn's training saves the model JSON beside a checkpoint, as a .config file. */
+static bool find_config(const char *checkpoint, rfnn_arena *arena, const char **path,
+                        rfnn_error *error) {
+    static const char *const endings[] = {"json", "config"};
     const char *dot = strrchr(checkpoint, '.');
     const int stem = dot && !strchr(dot, '/') ? (int)(dot - checkpoint) : (int)strlen(checkpoint);
-    const char *path = options->model_path
-                           ? options->model_path
-                           : rfnn_arena_format(arena, "%.*s.json", stem, checkpoint);
-    if (!path)
-        return RFNN_FAIL_MEMORY(error);
-    if (!options->model_path && !rfnn_file_exists(path))
-        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
-                         "%s: the weights do not describe their model, and there is no %s; give "
-                         "its JSON as --model",
-                         checkpoint, path);
+    for (size_t e = 0; e < RFNN_COUNT(endings); e++) {
+        *path = rfnn_arena_format(arena, "%.*s.%s", stem, checkpoint, endings[e]);
+        if (!*path)
+            return RFNN_FAIL_MEMORY(error);
+        if (rfnn_file_exists(*path))
+            return true;
+    }
+    return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                     "%s: the weights do not describe their model, and no .json or .config file of "
+                     "that name lies beside them; give its JSON as --model",
+                     checkpoint);
+}
+
+static bool load_config(const char *checkpoint, const rfnn_export_options *options,
+                        rfnn_arena *arena, rfnn_model_config *config, rfnn_error *error) {
+    const char *path = options->model_path;
+    if (!path && !find_config(checkpoint, arena, &path, error))
+        return false;
     if (!rfnn_model_config_load(path, arena, config, error))
         return false;
     if (!config->architecture->upstream)
@@ -25,8 +36,9 @@ static bool load_config(const char *checkpoint, const rfnn_export_options *optio
                          "%s: radfield3d-nn has no %s; export that from its run's own checkpoint",
                          path, config->architecture->name);
     if (config->ignored)
-        rfnn_export_note(options, rfnn_arena_format(arena, "%s: ignored, as in radfield3d-nn: %s",
-                                                    path, config->ignored));
+        rfnn_export_note(options,
+                         rfnn_arena_format(arena, "%s: ignored, as they change no prediction: %s",
+                                           path, config->ignored));
     return true;
 }
 
@@ -66,6 +78,17 @@ static bool export_upstream(const rfnn_safetensors *file, const char *output,
     rfnn_dataset_close(dataset);
     rfnn_arena_release(&arena);
     return done;
+}
+
+bool rfnn_export_weights(const char *name, const void *safetensors, size_t bytes,
+                         const char *output, const rfnn_export_options *options,
+                         rfnn_error *error) {
+    rfnn_safetensors file;
+    if (!rfnn_safetensors_open_memory(name, (rfnn_bytes){safetensors, bytes}, &file, error))
+        return false;
+    const bool exported = export_upstream(&file, output, options, error);
+    rfnn_safetensors_close(&file);
+    return exported;
 }
 
 static bool pass_on_note(void *options, const rfnn_train_progress *progress) {

@@ -107,3 +107,27 @@ static rfnn_value cost(rfnn_graph *g, const rfnn_loss_terms *terms) {
 const rfnn_loss rfnn_structural_similarity = {"StructuralSimilarity3DLoss", RFNN_OUTPUT_FLUX,
                                               rfnn_loss_weigh_equally, .cost = cost,
                                               .couple = couple};
+
+/* FluenceLoss, with which the paper's models were trained, adds the absolute and squared error. */
+#define SSIM_SHARE 0.34F
+#define ERROR_SHARE 0.33F
+
+static double couple_with_errors(const rfnn_loss_field *field, const float *weights, float *levels,
+                                 float *scratch) {
+    double errors = 0;
+    for (size_t v = 0; v < field->truth->voxels; v++) {
+        const double miss = levels[v] - field->normaliser->of(rfnn_loss_true_share(field, v));
+        errors += weights[v] > 0 ? weights[v] * (fabs(miss) + miss * miss) : 0;
+    }
+    return ERROR_SHARE * errors + SSIM_SHARE * couple(field, weights, levels, scratch);
+}
+
+static rfnn_value cost_with_errors(rfnn_graph *g, const rfnn_loss_terms *terms) {
+    const rfnn_value miss = rfnn_sub(g, terms->level, terms->true_level);
+    const rfnn_value errors = rfnn_add(g, rfnn_abs(g, miss), rfnn_mul(g, miss, miss));
+    const rfnn_value structure = rfnn_scale(g, cost(g, terms), SSIM_SHARE);
+    return rfnn_add(g, structure, rfnn_scale(g, errors, ERROR_SHARE));
+}
+
+const rfnn_loss rfnn_paper_loss = {"FluenceLoss", RFNN_OUTPUT_FLUX, rfnn_loss_weigh_equally,
+                                   .cost = cost_with_errors, .couple = couple_with_errors};

@@ -139,10 +139,10 @@ static rfnn_value token_attention(const rfnn_net *net, const char *name, rfnn_va
 }
 
 const rfnn_fusion rfnn_fusions[RFNN_FUSION_COUNT] = {
-    {"None", .apply = NULL},
+    {"None", .apply = NULL, .as_in_paper = true},
     {"Concat", .apply = concatenate},
-    {"FiLM", .apply = film},
-    {"ResFiLM", .apply = residual_film},
+    {"FiLM", .apply = film, .as_in_paper = true},
+    {"ResFiLM", .apply = residual_film, .as_in_paper = true},
     {"Gated", .apply = gated},
     {"Attention", attention, .has_heads = true},
     {"TokenAttention", token_attention, .has_heads = true, .takes_parts = true},

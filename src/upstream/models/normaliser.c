@@ -5,7 +5,6 @@
 #include <math.h>
 
 #define ASINH_KNEE 3e-3
-#define LOG_GAIN 1000.0
 
 static rfnn_value same(rfnn_graph *g, rfnn_value x) {
     (void)g;
@@ -37,27 +36,46 @@ static double asinh_of(double share) {
     return asinh(share / ASINH_KNEE) / asinh(1 / ASINH_KNEE);
 }
 
-static rfnn_value to_log(rfnn_graph *g, rfnn_value share) {
-    const rfnn_value logarithm = rfnn_log(g, rfnn_shift(g, rfnn_scale(g, share, LOG_GAIN), 1));
-    return rfnn_to_signed(g, rfnn_scale(g, logarithm, (float)(1 / log1p(LOG_GAIN))));
+static rfnn_value logarithm(rfnn_graph *g, rfnn_value x, double gain) {
+    return rfnn_log(g, rfnn_shift(g, rfnn_scale(g, x, (float)gain), 1));
 }
 
-static rfnn_value from_log(rfnn_graph *g, rfnn_value y) {
-    const rfnn_value power =
-        rfnn_exp(g, rfnn_scale(g, rfnn_from_signed(g, y), (float)log1p(LOG_GAIN)));
-    return rfnn_scale(g, rfnn_shift(g, power, -1), (float)(1 / LOG_GAIN));
+/* log(1 + gain * share), scaled to run from 0 to 1. */
+#define LOGARITHMIC(name, gain)                                                                    \
+    static rfnn_value to_##name(rfnn_graph *g, rfnn_value share) {                                 \
+        return rfnn_scale(g, logarithm(g, share, gain), (float)(1 / log1p(gain)));                 \
+    }                                                                                              \
+    static rfnn_value from_##name(rfnn_graph *g, rfnn_value y) {                                   \
+        const rfnn_value power = rfnn_exp(g, rfnn_scale(g, y, (float)log1p(gain)));                \
+        return rfnn_scale(g, rfnn_shift(g, power, -1), (float)(1 / (gain)));                       \
+    }                                                                                              \
+    static double name##_of(double share) {                                                        \
+        return log1p(share * (gain)) / log1p(gain);                                                \
+    }
+
+LOGARITHMIC(log_1e3, 1e3)
+LOGARITHMIC(log_1e5, 1e5)
+
+static rfnn_value to_signed_log(rfnn_graph *g, rfnn_value share) {
+    return rfnn_to_signed(g, to_log_1e3(g, share));
 }
 
-static double log_of(double share) {
-    return signed_of(log1p(LOG_GAIN * share) / log1p(LOG_GAIN));
+static rfnn_value from_signed_log(rfnn_graph *g, rfnn_value y) {
+    return from_log_1e3(g, rfnn_from_signed(g, y));
+}
+
+static double signed_log_of(double share) {
+    return signed_of(log_1e3_of(share));
 }
 
 const rfnn_normaliser rfnn_normalisers[RFNN_NORMALISER_COUNT] = {
-    {"linear0_1", false, same, same, same_of},
-    {"linear-1_1", true, rfnn_to_signed, rfnn_from_signed, signed_of},
-    {"asinh", false, to_asinh, from_asinh, asinh_of},
-    {"log_scale", true, to_log, from_log, log_of},
-    {"asinh_3e-03", false, to_asinh, from_asinh, asinh_of}};
+    {"linear0_1", false, same, same, same_of, 0},
+    {"linear-1_1", true, rfnn_to_signed, rfnn_from_signed, signed_of, 0},
+    {"asinh", false, to_asinh, from_asinh, asinh_of, 0},
+    {"log_scale", true, to_signed_log, from_signed_log, signed_log_of, 1e3},
+    {"asinh_3e-03", false, to_asinh, from_asinh, asinh_of, 0},
+    {"log_1e+3", false, to_log_1e3, from_log_1e3, log_1e3_of, 1e3},
+    {"log_1e+5", false, to_log_1e5, from_log_1e5, log_1e5_of, 1e5}};
 
 rfnn_value rfnn_share_of_peak(rfnn_graph *g, rfnn_value volume) {
     return rfnn_div(g, volume, rfnn_at_least(g, rfnn_unary(g, RFNN_OP_PEAK, volume), 1e-12F));
@@ -67,9 +85,8 @@ rfnn_value rfnn_normalise_as_upstream(rfnn_graph *g, int normaliser, rfnn_value 
     const rfnn_normaliser *space = &rfnn_normalisers[normaliser];
     if (space->forward == to_asinh)
         return rfnn_clamp(g, to_asinh(g, volume), 0, 1);
-    if (space->forward == to_log) {
-        volume = rfnn_log(g, rfnn_shift(g, rfnn_scale(g, volume, LOG_GAIN), 1));
-        space = &rfnn_normalisers[RFNN_NORMALISER_SIGNED];
-    }
-    return space->forward(g, rfnn_share_of_peak(g, volume));
+    if (space->log_gain > 0)
+        volume = logarithm(g, volume, space->log_gain);
+    volume = rfnn_share_of_peak(g, volume);
+    return space->is_signed ? rfnn_to_signed(g, volume) : volume;
 }

@@ -94,6 +94,7 @@ typedef struct rfnn_fusion {
                         const rfnn_condition *condition);
     bool has_heads;   /* the width of x must be a multiple of RFNN_ATTENTION_HEADS */
     bool takes_parts; /* it takes the condition's parts, and not the latent */
+    bool as_in_paper; /* the paper's code has it under this name, and computes the same */
 } rfnn_fusion;
 
 extern const rfnn_fusion rfnn_fusions[RFNN_FUSION_COUNT];

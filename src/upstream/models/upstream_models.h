@@ -13,9 +13,10 @@ extern const rfnn_architecture rfnn_srbfnet, rfnn_sperfnet, rfnn_pbrfnet, rfnn_t
 typedef struct rfnn_upstream_hooks {
     /* Sets the inputs, the outputs and the collimation that imported weights have. */
     void (*imported_inputs)(const void *parameters, rfnn_model_info *info);
-    /* Removes the keys that radfield3d-nn passes over, and adds them to `skipped`. May be NULL. */
-    bool (*skip_keys)(const rfnn_settings *table, json_t *parameters, char *skipped,
-                      rfnn_error *error);
+    /* Brings older keys up to date. Removes those that have no effect on the model, and adds them
+     * to `skipped`. May be NULL. */
+    bool (*prepare_keys)(const rfnn_settings *table, json_t *parameters, char *skipped,
+                         rfnn_error *error);
 } rfnn_upstream_hooks;
 
 /* As rfnn_model_build, for imported weights. The flux is relative, in the normaliser's space. */

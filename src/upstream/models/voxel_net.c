@@ -81,9 +81,12 @@ static rfnn_condition encode_beam(const rfnn_voxel_net *m, const rfnn_model_buil
     const rfnn_value x_unit = rfnn_from_signed(net->graph, rfnn_unit_vector(net->graph, x));
     const rfnn_network_point direction = {b, "positional_direction_encoding", x, .x_unit = x_unit};
     rfnn_condition c = {{rfnn_encode_point(&m->direction, &direction)}, .part_count = 1};
-    if (m->takes[RFNN_INPUT_DISTANCE])
-        c.parts[c.part_count++] =
-            two_layers(m, net, "distance_encoder", 0, b->inputs[RFNN_INPUT_DISTANCE]);
+    const rfnn_value distance =
+        m->takes[RFNN_INPUT_DISTANCE]
+            ? two_layers(m, net, "distance_encoder", 0, b->inputs[RFNN_INPUT_DISTANCE])
+            : 0;
+    if (distance && !m->paper_layout)
+        c.parts[c.part_count++] = distance;
     if (m->takes[RFNN_INPUT_SPECTRUM])
         c.parts[c.part_count++] =
             rfnn_spectrum_encoders[m->spectrum.type].encode(b, m->spectrum.bins, m->spectrum.width);
@@ -91,6 +94,8 @@ static rfnn_condition encode_beam(const rfnn_voxel_net *m, const rfnn_model_buil
         c.parts[c.part_count++] =
             two_layers(m, net, "opening_angle_encoder", 0,
                        opening_features(net->graph, b->inputs[RFNN_INPUT_OPENING]));
+    if (distance && m->paper_layout)
+        c.parts[c.part_count++] = distance;
     const rfnn_value translation = encode_translation(m, b, false);
     if (translation)
         c.parts[c.part_count++] = translation;
@@ -150,7 +155,9 @@ static void build(const void *model, const rfnn_model_builder *b, rfnn_value *ou
 
     for (int layer = 0; layer < m->flux_hidden_layers; layer++)
         x = rfnn_hidden(net, rfnn_name(net, "flux_decoder.%d", 2 * layer), x, m->width);
-    const char *last = rfnn_name(net, "flux_decoder.%d", 2 * m->flux_hidden_layers);
+    const char *last = m->paper_layout
+                           ? "fluence_decoder"
+                           : rfnn_name(net, "flux_decoder.%d", 2 * m->flux_hidden_layers);
     outputs[RFNN_OUTPUT_FLUX] =
         rfnn_flux_output(b, last, x, beam.latent, &rfnn_flux_activations[m->flux_activation],
                          m->training.normaliser);
@@ -199,6 +206,9 @@ static const rfnn_setting keys[] = {
      .help = "Above 1, training fits the mean of so many random points in each voxel."},
     {"training_params.voxels_centered_around_origin", AT(BOOL, centred), .initial = "true",
      .help = "Positions run from -1 to 1, not from 0 to 1."},
+    {"paper_layout", AT(BOOL, paper_layout), .initial = "false",
+     .help = "The tensors are named and ordered as in [the paper's "
+             "checkpoints](../migration/converting.md#the-papers-models), whose JSONs imply it."},
 
     {"spectra_encoding_params", AT(TYPED, spectrum), RFNN_TYPES_OF(rfnn_spectrum_encoders),
      .initial = "{\"type\": \"projector\", \"in_spectra_dim\": 150, \"out_spectra_dim\": 150}",
@@ -222,12 +232,14 @@ static const rfnn_setting keys[] = {
      .initial = "true", .help = "Pass on their input too."},
 };
 
-static bool skip_keys(const rfnn_settings *table, json_t *parameters, char *skipped,
-                      rfnn_error *error) {
+static bool prepare_keys(const rfnn_settings *table, json_t *parameters, char *skipped,
+                         rfnn_error *error) {
     static const char retired[] = "randomize_voxel_location_in_training";
     static const char *const open_sections[] = {"conditioning_params", "training_params"};
     static const char *const encoders[] = {"location_encoding_params", "direction_encoding_params"};
     static const char *const leftovers[] = {"d_input", "in_dim", "dim", "use_tcnn"};
+    if (!rfnn_translate_paper_keys(table, parameters, skipped, error))
+        return false;
     for (size_t s = 0; s < RFNN_COUNT(open_sections); s++) {
         json_t *section = json_object_get(parameters, open_sections[s]);
         if (json_object_get(section, retired))
@@ -264,6 +276,11 @@ static bool check(const void *model, rfnn_error *error) {
                          "parameters.flux_activation: %s never goes below 0, but the normalizer %s "
                          "starts at -1; use clamp or none, or the normalizer linear0_1 or asinh",
                          activation->name, normaliser->name);
+    if (m->paper_layout && !rfnn_fusions[m->fusion].as_in_paper)
+        return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
+                         "parameters: of the paper's kinds of conditioning, there are None, FiLM "
+                         "and ResFiLM, but not %s",
+                         rfnn_fusions[m->fusion].name);
     if (rfnn_fusions[m->fusion].has_heads && m->width % RFNN_ATTENTION_HEADS)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "parameters.d_model: must be a multiple of %d for %s, but is %d",
@@ -312,10 +329,10 @@ static void imported_inputs(const void *model, rfnn_model_info *info) {
     info->output_floats[RFNN_OUTPUT_SPECTRUM] = m->bins;
 }
 
-static const char *const heads[] = {"flux_decoder.", "flux_scale.", "fluence.", "spectra_decoder.",
-                                    NULL};
+static const char *const heads[] = {"flux_decoder.", "fluence_decoder.", "flux_scale.",
+                                    "fluence.",      "spectra_decoder.", NULL};
 
-static const rfnn_upstream_hooks hooks = {imported_inputs, skip_keys};
+static const rfnn_upstream_hooks hooks = {imported_inputs, prepare_keys};
 
 #define MODEL(title, keys_left_out)                                                                \
     {                                                                                              \

@@ -11,9 +11,15 @@ typedef struct rfnn_voxel_net {
     int fusion;          /* of rfnn_fusions */
     int flux_activation; /* of rfnn_flux_activations */
     bool centred;        /* positions run from -1 to 1 */
+    bool paper_layout;
     rfnn_point_encoding position, direction;
     rfnn_spectrum_encoding spectrum;
     int imported_opening_floats;
     int translation_encoder;         /* of translation_encoders */
     rfnn_point_encoding translation; /* its sinusoids */
 } rfnn_voxel_net;
+
+/* paper_keys.c. If `parameters` have the keys of the paper's JSONs, replaces them by those of
+ * `table`. Keys without an effect are added to `skipped`. */
+bool rfnn_translate_paper_keys(const rfnn_settings *table, json_t *parameters, char *skipped,
+                               rfnn_error *error);
