@@ -10,9 +10,8 @@ from pathlib import Path
 from cffi import FFI
 
 # Each after those that it includes.
-HEADERS = (
-    "base staff beam tables field model predictor cuda package tube evaluate train migrate simulate"
-)
+HEADERS = "base staff beam tables field model predictor module network cuda package tube evaluate"
+HEADERS += " train migrate simulate"
 HEADERS += " dose_report lists procedure procedure_list simulate_dose predict_dose dose_map savings"
 HEADERS += " train_scene internal/front_ends internal/dose_page"
 

@@ -51,6 +51,10 @@ rfnn_term rfnn_term_layer_norm(rfnn_builder *builder, const char *name, rfnn_ter
 rfnn_term rfnn_term_module(rfnn_builder *builder, const char *name, const rfnn_module *module,
                            rfnn_term x);
 
+/* Shares weights: gives what `y` would be with `other` in place of `x`, a term that y is made from.
+ * The layers and modules between the two are applied again, with the same parameters. */
+rfnn_term rfnn_term_reuse(rfnn_builder *builder, rfnn_term y, rfnn_term x, rfnn_term other);
+
 typedef enum rfnn_unary_op {
     RFNN_UNARY_NEGATE,
     RFNN_UNARY_ABS,
@@ -83,7 +87,7 @@ rfnn_term rfnn_term_activate(rfnn_builder *builder, rfnn_activation activation, 
 /* `yes` where the condition is not 0, else `no`. */
 rfnn_term rfnn_term_select(rfnn_builder *builder, rfnn_term condition, rfnn_term yes, rfnn_term no);
 
-/* x, through which no gradient passes. */
+/* x, through which no gradient passes. A parameter that no gradient reaches does not decay. */
 rfnn_term rfnn_term_detach(rfnn_builder *builder, rfnn_term x);
 
 /* `width` elements of x: those from `first` on, or those at indices[width]. */

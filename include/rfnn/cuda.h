@@ -7,6 +7,7 @@
 #ifndef RFNN_CUDA_H
 #define RFNN_CUDA_H
 
+#include "rfnn/network.h"
 #include "rfnn/predictor.h"
 
 RFNN_BEGIN_DECLS
@@ -117,6 +118,33 @@ bool rfnn_cuda_target_read(const rfnn_cuda_target *target, float *values, size_t
                            rfnn_error *error);
 /* The largest finite value, or -INFINITY if there is none. It waits as reading does. */
 bool rfnn_cuda_target_peak(const rfnn_cuda_target *target, float *peak, rfnn_error *error);
+
+/* Networks. Their rows are laid out as in network.h, as floats or halves in the memory of the
+ * network's GPU. Of a buffer, only `data`, `bytes` and `half` count.
+ *
+ * These calls queue their work on `stream`, where NULL is the legacy default stream, and return at
+ * once. Wait for any other stream before you use the network on another, or through network.h. */
+
+/* As rfnn_network_run. */
+bool rfnn_cuda_forward(rfnn_network *network, void *stream, const rfnn_cuda_buffer *inputs,
+                       size_t count, const rfnn_cuda_buffer *outputs, rfnn_error *error);
+
+typedef struct rfnn_cuda_samples {
+    rfnn_cuda_buffer inputs, targets;
+    size_t count;
+} rfnn_cuda_samples;
+
+/* As rfnn_network_train. A step that is not finite is left out, and rfnn_network_take_loss then
+ * says so. Unless `loss_sums` is NULL, each component's sum over the samples is added to one of its
+ * floats, which you zero and divide. */
+bool rfnn_cuda_train(rfnn_network *network, void *stream, const rfnn_cuda_samples *samples,
+                     size_t steps, const rfnn_cuda_buffer *loss_sums, rfnn_error *error);
+
+/* As rfnn_network_differentiate, but `input_gradients` may be NULL if you only accumulate.
+ * Accumulating a loss waits for the stream, since the loss is checked. */
+bool rfnn_cuda_differentiate(rfnn_network *network, void *stream, const rfnn_cuda_samples *samples,
+                             bool accumulate, const rfnn_cuda_buffer *input_gradients,
+                             rfnn_error *error);
 
 RFNN_END_DECLS
 #endif

@@ -25,6 +25,7 @@ typedef struct rfnn_parameter_info {
     const char *name;
     int rows, columns;
     size_t offset; /* of its first float, in row-major and in column-major weights */
+    bool frozen;
 } rfnn_parameter_info;
 
 typedef struct rfnn_module_info {
@@ -36,6 +37,7 @@ typedef struct rfnn_module_info {
     size_t weight_count;
     const rfnn_parameter_info *parameters; /* [parameter_count] */
     size_t parameter_count;
+    size_t optimiser_steps; /* of a checkpoint: the updates behind Adam's moments; otherwise 0 */
 } rfnn_module_info;
 
 /* The module's shape and parameters, valid until it is closed. */
@@ -93,6 +95,12 @@ bool rfnn_module_hash_grid(const rfnn_hash_encoding *encoding, const rfnn_module
 bool rfnn_module_chain(const rfnn_module *const *parts, size_t count,
                        const rfnn_module_options *options, rfnn_module **module, rfnn_error *error);
 
+/* A copy in which training leaves some parameters as they are or, with `frozen` false, moves them
+ * again. Gradients still pass through them. `part` is a parameter's name, or what comes before a
+ * dot in it, such as "0" for a chain's first part; NULL means all. The copy is no checkpoint. */
+bool rfnn_module_freeze(const rfnn_module *module, const char *part, bool frozen,
+                        rfnn_module **copy, rfnn_error *error);
+
 /* Of a prediction p and its target t. */
 typedef enum rfnn_loss_kind {
     RFNN_LOSS_L2,          /* (p - t)^2 */
@@ -108,8 +116,9 @@ typedef enum rfnn_loss_kind {
 bool rfnn_module_loss(rfnn_loss_kind kind, int width, const rfnn_module_options *options,
                       rfnn_module **module, rfnn_error *error);
 
-/* Writes the operators and the row-major weights, in a form that every machine and back end reads.
- * The second stores the size in `*size`, and with `bytes` NULL does no more. */
+/* Writes the operators, the row-major weights and a checkpoint's moments, in a form that every
+ * machine and back end reads. The second stores the size in `*size`, and with `bytes` NULL does no
+ * more. */
 bool rfnn_module_save(const rfnn_module *module, const char *path, rfnn_error *error);
 bool rfnn_module_save_memory(const rfnn_module *module, void *bytes, size_t capacity, size_t *size,
                              rfnn_error *error);

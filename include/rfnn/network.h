@@ -1,6 +1,6 @@
 /* Runs and trains a module on a back end (docs/guide/modules.md). A network is one caller's state:
  * its own weights and its working memory. Use it from one thread at a time. Once it exists, only
- * rfnn_network_snapshot allocates. On the CPU, results do not depend on the number of threads; a
+ * snapshots and checkpoints allocate. On the CPU, results do not depend on the number of threads; a
  * GPU adds up gradients in no fixed order. */
 #ifndef RFNN_NETWORK_H
 #define RFNN_NETWORK_H
@@ -12,13 +12,17 @@ RFNN_BEGIN_DECLS
 typedef struct rfnn_network rfnn_network;
 
 typedef struct rfnn_network_options {
-    /* These three are as in rfnn_model_options, but only "cooperative" gives half precision, and
-     * only for inference. */
+    /* These three are as in rfnn_model_options, but a network uses half precision only if `kernels`
+     * asks for it, as "cooperative" does. Only CUDA also trains in it. */
     const char *backend, *kernels;
     rfnn_device *device;
-    int threads;    /* by default every core. With `jobs`, how many tasks a run is cut into */
-    rfnn_jobs jobs; /* by default the network starts its own threads */
-    void *reserved[8];
+    int threads;          /* by default every core. With `jobs`, how many tasks a run is cut into */
+    rfnn_jobs jobs;       /* by default the network starts its own threads */
+    bool input_gradients; /* also compile what rfnn_network_differentiate needs */
+    /* In half precision, gradients are multiplied by this on their way back, so that small ones
+     * survive. It is a power of two, by default 128. Lower it if steps are not finite. */
+    float loss_scale;
+    void *reserved[7];
 } rfnn_network_options;
 
 /* A network for inference. It starts from the weights of the module, which must outlive it. */
@@ -47,10 +51,14 @@ typedef struct rfnn_network_training {
     float max_gradient_norm;     /* a longer gradient is scaled down to it; by default none is */
 } rfnn_network_training;
 
-/* A network that can also be trained. */
+/* A network that can also be trained. From a checkpoint, Adam goes on where it was. */
 bool rfnn_network_create_training(const rfnn_module *module, const rfnn_network_training *training,
                                   const rfnn_network_options *options, rfnn_network **network,
                                   rfnn_error *error);
+
+/* A snapshot that also holds Adam's moments and its count of steps, and is saved with them. The
+ * settings above and a pending gradient are not part of it. */
+bool rfnn_network_checkpoint(rfnn_network *network, rfnn_module **module, rfnn_error *error);
 
 typedef struct rfnn_samples {
     const float *inputs;  /* [count][the module's inputs] */
@@ -71,6 +79,13 @@ bool rfnn_network_accumulate(rfnn_network *network, const rfnn_samples *samples,
  * derivatives of your objective; those by the weights are added to the pending gradient. */
 bool rfnn_network_backward(rfnn_network *network, const float *inputs,
                            const float *output_gradients, size_t count, rfnn_error *error);
+
+/* For a network with the option `input_gradients`: fills input_gradients[count][inputs] with the
+ * derivatives of each sample's loss by its inputs. In a network without a loss, such as one for
+ * inference, the samples' targets are your objective's derivatives by the outputs. With
+ * `accumulate`, the same pass also does what one of the two calls above does. */
+bool rfnn_network_differentiate(rfnn_network *network, const rfnn_samples *samples, bool accumulate,
+                                float *input_gradients, rfnn_error *error);
 
 /* Uses up the pending gradient in one step of Adam. One that is not finite gives
  * RFNN_ERROR_NUMERIC and leaves the weights as they were. */

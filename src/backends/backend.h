@@ -37,7 +37,8 @@ typedef struct rfnn_work {
     /* If set, [points][3] indices on the lattice, for one beam: only these points are run, and
      * each is stored at its place in outputs that cover the whole lattice. */
     const int32_t *voxels;
-    /* NULL for plain floats, which all per-point inputs and per-beam outputs are. */
+    /* NULL for plain floats, which all per-beam outputs are. A per-point input's is on the device.
+     */
     const rfnn_storage *input_storage[RFNN_MAX_PORTS], *output_storage[RFNN_MAX_PORTS];
     /* For a back end that `blanks`: these outputs must be finite, and become NaN wherever the
      * output `solid_port` is not 0. */

@@ -38,7 +38,8 @@ static void add_parameter_gradient(rfnn_graph *graph, const rfnn_node *node, rfn
 static void propagate(rfnn_graph *graph, rfnn_value y, rfnn_value *gradients) {
     rfnn_backward backward = {.graph = graph, .node = graph->nodes[y], .y = y, .dy = gradients[y]};
     const rfnn_node *node = &backward.node;
-    if (graph->tensors[node->matrix.tensor].name)
+    const rfnn_tensor *tensor = &graph->tensors[node->matrix.tensor];
+    if (tensor->name && !tensor->is_frozen)
         add_parameter_gradient(graph, node, backward.dy);
 
     const rfnn_operator *op = rfnn_operator_of(node->op);

@@ -119,9 +119,10 @@ typedef struct rfnn_tensor {
     const char *name; /* a parameter's name in checkpoints; NULL for a constant */
     int rank;         /* 1: [columns], with one row. 2: [rows, columns], row-major */
     int rows, columns;
-    float *data;   /* a constant's values, or a parameter's initial ones */
-    size_t offset; /* of a parameter in the flat array of all weights, and of all gradients */
-    bool is_table; /* its rows are looked up, not multiplied, so most have no gradient in a step */
+    float *data;    /* a constant's values, or a parameter's initial ones */
+    size_t offset;  /* of a parameter in the flat array of all weights, and of all gradients */
+    bool is_table;  /* its rows are looked up, not multiplied, so most have no gradient in a step */
+    bool is_frozen; /* a parameter that gets no gradient, and that no optimiser moves */
 } rfnn_tensor;
 
 /* Whether a tensor holds the weights of a dense layer or a filter. */

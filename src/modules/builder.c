@@ -60,7 +60,9 @@ static rfnn_value compose_recipe(rfnn_builder *builder, const void *context) {
         recipe->forward(builder, term(builder->input), term(builder->target), recipe->user);
     const char *repeated = repeated_name(builder->net.graph);
     if (repeated)
-        return MISTAKE(builder, "two parameters are named \"%s\"", repeated);
+        return MISTAKE(builder,
+                       "two parameters are named \"%s\"; to share one, use rfnn_term_reuse",
+                       repeated);
     if (value_of(builder, output) && rfnn_term_width(builder, output) != recipe->outputs)
         return MISTAKE(builder, "the recipe states %d outputs, but `forward` gives %d",
                        recipe->outputs, rfnn_term_width(builder, output));
@@ -111,6 +113,49 @@ rfnn_term rfnn_term_module(rfnn_builder *builder, const char *name, const rfnn_m
                             module->info.inputs, rfnn_term_width(builder, x)));
     const char *prefix = rfnn_name(&builder->net, "%s.", name);
     return term(rfnn_module_splice(module, prefix, &x.id, builder->net.graph));
+}
+
+/* Adds the node again, on its inputs' replacements. Gives 0 if none of them has one. */
+static rfnn_value with_replacements(rfnn_graph *graph, rfnn_node node,
+                                    const rfnn_value *replacements) {
+    rfnn_value *operands = NULL;
+    for (int i = 0; i < node.input_count; i++) {
+        if (!replacements[node.inputs[i]])
+            continue;
+        if (!operands && !(operands = rfnn_arena_copy(graph->arena, node.inputs, node.input_count,
+                                                      sizeof *operands)))
+            return rfnn_graph_fail(graph, RFNN_ERROR_MEMORY, "out of memory");
+        operands[i] = replacements[node.inputs[i]];
+    }
+    node.inputs = operands;
+    return operands ? rfnn_graph_add(graph, node) : 0;
+}
+
+rfnn_term rfnn_term_reuse(rfnn_builder *builder, rfnn_term y, rfnn_term x, rfnn_term other) {
+    rfnn_graph *graph = builder->net.graph;
+    if (!value_of(builder, y) || !value_of(builder, x) || !value_of(builder, other))
+        return term(0);
+    if (rfnn_width(graph, x.id) != rfnn_width(graph, other.id))
+        return term(MISTAKE(builder, "a term of width %d cannot stand in for one of width %d",
+                            rfnn_width(graph, other.id), rfnn_width(graph, x.id)));
+    rfnn_arena scratch = {.allocator = graph->arena->allocator};
+    bool *leads_to_y = RFNN_NEW(&scratch, bool, graph->node_count);
+    rfnn_value *replacements = RFNN_NEW(&scratch, rfnn_value, graph->node_count), result = 0;
+    if (leads_to_y && replacements) {
+        leads_to_y[y.id] = true;
+        for (rfnn_value v = y.id; v > x.id; v--)
+            for (int i = 0; leads_to_y[v] && i < graph->nodes[v].input_count; i++)
+                leads_to_y[graph->nodes[v].inputs[i]] = true;
+        replacements[x.id] = other.id;
+        for (rfnn_value v = x.id + 1; v <= y.id; v++)
+            if (leads_to_y[v])
+                replacements[v] = with_replacements(graph, graph->nodes[v], replacements);
+        result = replacements[y.id];
+    } else {
+        rfnn_graph_fail(graph, RFNN_ERROR_MEMORY, "out of memory");
+    }
+    rfnn_arena_release(&scratch);
+    return term(result ? result : MISTAKE(builder, "the term to reuse is not made from `x`"));
 }
 
 rfnn_term rfnn_term_unary(rfnn_builder *builder, rfnn_unary_op op, rfnn_term x) {

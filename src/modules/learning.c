@@ -29,39 +29,30 @@ static rfnn_work work_on(const rfnn_samples *samples, bool gradient) {
                        .gradient = gradient};
 }
 
-/* Runs the samples, and gives the sums of the loss's components unless `sums` is NULL. */
-static bool pass(rfnn_network *network, const rfnn_samples *samples, bool gradient, double *sums,
-                 rfnn_error *error) {
-    float totals[RFNN_MAX_LOSS_COMPONENTS] = {0};
-    rfnn_work work = work_on(samples, gradient);
-    work.outputs[RFNN_MADE_COMPONENTS] = sums ? totals : NULL;
-    if (!are_samples(samples, error) || !network->backend->run(network->session, &work, error))
-        return false;
-    for (int c = 0; sums && c < network->learning->components; c++)
-        sums[c] = totals[c];
-    network->learning->pending_samples += gradient ? samples->count : 0;
-    return true;
-}
-
 /* For a gradient that is summed over these samples. A loss's gradient is their mean. */
-static rfnn_rates rates_for(const rfnn_learning *learning, size_t samples) {
+static rfnn_rates rates_for(const rfnn_network *network, size_t samples) {
+    const rfnn_learning *learning = network->learning;
+    const double divisor = learning->components && samples ? (double)samples : 1;
     return (rfnn_rates){.rate = learning->learning_rate,
-                        .gradient_factor =
-                            learning->components && samples ? (float)(1 / (double)samples) : 1};
+                        .gradient_factor = (float)(1 / (divisor * network->loss_scale))};
 }
 
 /* The rates for the pending gradient, which the caller is to use up. */
-static rfnn_rates take_pending(rfnn_learning *learning) {
-    const size_t samples = learning->pending_samples;
-    learning->pending_samples = 0;
-    return rates_for(learning, samples);
+static rfnn_rates take_pending(const rfnn_network *network) {
+    const size_t samples = network->learning->pending_samples;
+    network->learning->pending_samples = 0;
+    return rates_for(network, samples);
 }
 
-static bool refuse(const rfnn_learning *learning, const char *what, rfnn_error *error) {
-    return RFNN_FAIL(
-        error, RFNN_ERROR_NUMERIC,
-        "%s is not finite after %zu updates; check the samples, or lower the learning rate", what,
-        learning->optimiser.steps);
+static const char *remedy_for(const rfnn_network *network) {
+    return network->backend->describe(network->program).uses_fp16
+               ? "check the samples, or lower loss_scale or the learning rate"
+               : "check the samples, or lower the learning rate";
+}
+
+static bool refuse(const rfnn_network *network, const char *what, rfnn_error *error) {
+    return RFNN_FAIL(error, RFNN_ERROR_NUMERIC, "%s is not finite after %zu updates; %s", what,
+                     network->learning->optimiser.steps, remedy_for(network));
 }
 
 static void add_loss(rfnn_learning *learning, const double *sums, size_t samples, bool to_bound) {
@@ -85,12 +76,22 @@ static rfnn_loss_report means_of(rfnn_loss_report sums, int count) {
     return sums;
 }
 
-bool rfnn_network_accumulate(rfnn_network *network, const rfnn_samples *samples,
-                             rfnn_error *error) {
-    double sums[RFNN_MAX_LOSS_COMPONENTS] = {0};
-    if (!has_loss(network, error) || !pass(network, samples, true, sums, error))
+/* Runs the work, and gives the sums of the loss's components. */
+static bool sum_loss(const rfnn_network *network, rfnn_work work, double *sums, rfnn_error *error) {
+    float totals[RFNN_MAX_LOSS_COMPONENTS] = {0};
+    work.outputs[RFNN_MADE_COMPONENTS] = totals;
+    if (!network->backend->run(network->session, &work, error))
         return false;
+    for (int c = 0; c < network->learning->components; c++)
+        sums[c] = totals[c];
+    return true;
+}
+
+static bool accumulate_loss(rfnn_network *network, rfnn_work work, rfnn_error *error) {
     rfnn_learning *learning = network->learning;
+    double sums[RFNN_MAX_LOSS_COMPONENTS] = {0};
+    if (!sum_loss(network, work, sums, error))
+        return false;
     for (int c = 0; c < learning->components; c++)
         if (!isfinite(sums[c])) {
             learning->pending_samples = 0;
@@ -98,10 +99,31 @@ bool rfnn_network_accumulate(rfnn_network *network, const rfnn_samples *samples,
             snprintf(what, sizeof what, "component %d of the loss", c);
             return network->backend->take_gradient(network->session, learning->optimiser.gradient,
                                                    error) &&
-                   refuse(learning, what, error);
+                   refuse(network, what, error);
         }
-    add_loss(learning, sums, samples->count, true);
+    add_loss(learning, sums, work.points, true);
     return true;
+}
+
+bool rfnn_network_pass(rfnn_network *network, rfnn_work work, rfnn_error *error) {
+    if (work.outputs[RFNN_MADE_INPUT_GRADIENTS] && !network->input_gradients)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "the network gives no gradients by its inputs; make it with the option "
+                         "input_gradients");
+    if (!work.gradient)
+        return network->backend->run(network->session, &work, error);
+    if (!can_learn(network, error) ||
+        !(network->learning->components ? accumulate_loss(network, work, error)
+                                        : network->backend->run(network->session, &work, error)))
+        return false;
+    network->learning->pending_samples += work.points;
+    return true;
+}
+
+bool rfnn_network_accumulate(rfnn_network *network, const rfnn_samples *samples,
+                             rfnn_error *error) {
+    return has_loss(network, error) && are_samples(samples, error) &&
+           rfnn_network_pass(network, work_on(samples, true), error);
 }
 
 bool rfnn_network_backward(rfnn_network *network, const float *inputs,
@@ -111,7 +133,18 @@ bool rfnn_network_backward(rfnn_network *network, const float *inputs,
     if (network->learning->components)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "the network has a loss; use rfnn_network_accumulate, or give it none");
-    return pass(network, &(rfnn_samples){inputs, output_gradients, count}, true, NULL, error);
+    const rfnn_samples samples = {inputs, output_gradients, count};
+    return are_samples(&samples, error) &&
+           rfnn_network_pass(network, work_on(&samples, true), error);
+}
+
+bool rfnn_network_differentiate(rfnn_network *network, const rfnn_samples *samples, bool accumulate,
+                                float *input_gradients, rfnn_error *error) {
+    if (!input_gradients)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "the array for the gradients is NULL");
+    rfnn_work work = work_on(samples, accumulate);
+    work.outputs[RFNN_MADE_INPUT_GRADIENTS] = input_gradients;
+    return are_samples(samples, error) && rfnn_network_pass(network, work, error);
 }
 
 bool rfnn_network_update(rfnn_network *network, rfnn_error *error) {
@@ -123,15 +156,15 @@ bool rfnn_network_update(rfnn_network *network, rfnn_error *error) {
                          "rfnn_network_backward first");
     rfnn_learning *learning = network->learning;
     bool applied;
-    return rfnn_optimiser_update(&learning->optimiser, take_pending(learning), false, &applied,
+    return rfnn_optimiser_update(&learning->optimiser, take_pending(network), false, &applied,
                                  error) &&
-           (applied || refuse(learning, "the gradient", error));
+           (applied || refuse(network, "the gradient", error));
 }
 
 void rfnn_network_queue_update(const rfnn_network *network, size_t samples, bool halts,
                                rfnn_gpu_place sums, const rfnn_gpu_queue *queue) {
     const rfnn_gpu_port loss = queue->program->plan.outputs[RFNN_MADE_COMPONENTS];
-    const rfnn_update_arguments arguments = {.rates = rates_for(network->learning, samples),
+    const rfnn_update_arguments arguments = {.rates = rates_for(network, samples),
                                              .halts = halts,
                                              .samples = samples,
                                              .loss_place = loss.at,
@@ -158,7 +191,7 @@ static bool take_totals(rfnn_learning *learning, bool to_bound, size_t *refused,
 
 static void next_batch(const rfnn_network *network, rfnn_samples *batch) {
     batch->inputs += batch->count * network->module->info.inputs;
-    batch->targets += batch->count * network->learning->targets;
+    batch->targets += batch->count * network->targets;
 }
 
 typedef struct batches {
@@ -187,21 +220,35 @@ static bool train_on_device(const batches *b, rfnn_error *error) {
     return take_totals(learning, false, &learning->refused_steps, error) &&
            network->backend->gpu->submit(rfnn_gpu_program_of(network->program), &steps, error) &&
            take_totals(learning, true, &refused, error) &&
-           (!refused || refuse(learning, "the loss or its gradient", error));
+           (!refused || refuse(network, "the loss or its gradient", error));
 }
 
-bool rfnn_network_check_steps(const rfnn_network *network, size_t samples, size_t steps,
-                              rfnn_error *error) {
+static bool check_steps(const rfnn_network *network, size_t samples, size_t steps,
+                        rfnn_error *error) {
     return has_loss(network, error) &&
            ((samples && steps && samples % steps == 0) ||
             RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "%zu samples do not make %zu batches of one size",
                       samples, steps));
 }
 
+bool rfnn_network_check_queued_steps(const rfnn_network *network, size_t samples, size_t steps,
+                                     rfnn_error *error) {
+    if (!check_steps(network, samples, steps, error))
+        return false;
+    if (network->learning->pending_samples)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "a gradient is pending; call rfnn_network_update first");
+    if (!network->learning->optimiser.span_count)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "the loss gives no parameter a gradient");
+    return network->learning->optimiser.device ||
+           RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
+                     "the optimiser's state is too large for a buffer of this device; use "
+                     "rfnn_network_train");
+}
+
 bool rfnn_network_train(rfnn_network *network, const rfnn_samples *samples, size_t steps,
                         rfnn_error *error) {
-    if (!are_samples(samples, error) ||
-        !rfnn_network_check_steps(network, samples->count, steps, error))
+    if (!are_samples(samples, error) || !check_steps(network, samples->count, steps, error))
         return false;
     rfnn_samples batch = {samples->inputs, samples->targets, samples->count / steps};
     for (; steps; steps--) {
@@ -215,6 +262,18 @@ bool rfnn_network_train(rfnn_network *network, const rfnn_samples *samples, size
     return true;
 }
 
+bool rfnn_network_checkpoint(rfnn_network *network, rfnn_module **module, rfnn_error *error) {
+    if (!can_learn(network, error))
+        return false;
+    rfnn_learning *learning = network->learning;
+    rfnn_optimiser *o = &learning->optimiser;
+    if (!take_totals(learning, false, &learning->refused_steps, error) ||
+        !rfnn_optimiser_fetch(o, error) || !rfnn_network_refresh(network, error))
+        return false;
+    const rfnn_module_state state = {o->weights, o->first_moment, o->second_moment, o->steps};
+    return rfnn_module_copy(network->module, state, module, error);
+}
+
 bool rfnn_network_take_gradient(rfnn_network *network, float *gradient, size_t capacity,
                                 rfnn_error *error) {
     const size_t count = network->module->info.weight_count;
@@ -223,7 +282,7 @@ bool rfnn_network_take_gradient(rfnn_network *network, float *gradient, size_t c
     if (!gradient || capacity < count)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "the gradient needs room for %zu floats",
                          count);
-    const float factor = take_pending(network->learning).gradient_factor;
+    const float factor = take_pending(network).gradient_factor;
     if (!network->backend->take_gradient(network->session, gradient, error))
         return false;
     for (size_t i = 0; i < count; i++)
@@ -250,9 +309,8 @@ bool rfnn_network_take_loss(rfnn_network *network, rfnn_loss_report *report, rfn
     network->learning->refused_steps = 0;
     if (refused)
         return RFNN_FAIL(error, RFNN_ERROR_NUMERIC,
-                         "%zu of the recorded steps were not finite, and were left out; check the "
-                         "samples, or lower the learning rate",
-                         refused);
+                         "%zu of the recorded steps were not finite, and were left out; %s",
+                         refused, remedy_for(network));
     *report = means_of(network->learning->sums, network->learning->components);
     network->learning->sums = (rfnn_loss_report){0};
     return true;
@@ -261,7 +319,8 @@ bool rfnn_network_take_loss(rfnn_network *network, rfnn_loss_report *report, rfn
 bool rfnn_network_measure(rfnn_network *network, const rfnn_samples *samples,
                           rfnn_loss_report *report, rfnn_error *error) {
     rfnn_loss_report measured = {.samples = samples->count};
-    if (!has_loss(network, error) || !pass(network, samples, false, measured.components, error))
+    if (!has_loss(network, error) || !are_samples(samples, error) ||
+        !sum_loss(network, work_on(samples, false), measured.components, error))
         return false;
     *report = means_of(measured, network->learning->components);
     return true;

@@ -1,5 +1,7 @@
-/* Making, copying and chaining modules. */
+/* Making, copying, freezing and chaining modules. */
 #include "modules/module.h"
+
+#include "graph/operator.h"
 
 #include <string.h>
 
@@ -13,8 +15,8 @@ static bool describe(rfnn_module *module, rfnn_error *error) {
     for (int t = 1; t < graph->tensor_count; t++) {
         const rfnn_tensor *tensor = &graph->tensors[t];
         if (tensor->name)
-            parameters[info->parameter_count++] =
-                (rfnn_parameter_info){tensor->name, tensor->rows, tensor->columns, tensor->offset};
+            parameters[info->parameter_count++] = (rfnn_parameter_info){
+                tensor->name, tensor->rows, tensor->columns, tensor->offset, tensor->is_frozen};
     }
     info->parameters = parameters;
     info->weight_count = graph->weight_count;
@@ -34,7 +36,8 @@ static bool compose(rfnn_module *module, rfnn_module_plan plan, uint64_t seed, r
     rfnn_graph *graph = module->graph = rfnn_graph_new(&module->arena);
     if (!graph || !module->info.name)
         return RFNN_FAIL_MEMORY(error);
-    rfnn_builder builder = {.net = {graph, rfnn_random_stream(seed, module->info.name, 0).state}};
+    rfnn_builder builder = {.net = {graph, rfnn_random_stream(seed, module->info.name, 0).state},
+                            .module = module};
     builder.input = rfnn_input(graph, "input", plan.inputs, RFNN_RATE_POINT);
     if (plan.targets)
         builder.target = rfnn_input(graph, "target", plan.targets, RFNN_RATE_POINT);
@@ -81,9 +84,10 @@ static rfnn_tensor_id copy_tensor(const rfnn_tensor *tensor, const char *prefix,
                            : NULL;
     const rfnn_tensor_id copy = (tensor->is_table ? rfnn_table_new : rfnn_tensor_new)(
         graph, name, tensor->rank == 2 ? tensor->rows : 0, tensor->columns);
-    if (copy)
-        memcpy(graph->tensors[copy].data, tensor->data,
-               sizeof(float) * tensor->rows * tensor->columns);
+    if (!copy)
+        return 0;
+    memcpy(graph->tensors[copy].data, tensor->data, sizeof(float) * tensor->rows * tensor->columns);
+    graph->tensors[copy].is_frozen = tensor->is_frozen;
     return copy;
 }
 
@@ -109,6 +113,100 @@ rfnn_value rfnn_module_splice(const rfnn_module *module, const char *prefix,
         copies[v] = node.op == RFNN_OP_INPUT ? inputs[node.port] : rfnn_graph_add(graph, node);
     }
     return copies[source->outputs[0].value];
+}
+
+typedef struct copy_job {
+    const rfnn_module *source;
+    rfnn_module_state state;
+} copy_job;
+
+static rfnn_value compose_copy(rfnn_builder *builder, const void *context) {
+    const copy_job *job = context;
+    rfnn_graph *graph = builder->net.graph;
+    const rfnn_value output =
+        rfnn_module_splice(job->source, "", (rfnn_value[]){builder->input, builder->target}, graph);
+    for (int t = 1; output && job->state.weights && t < graph->tensor_count; t++) {
+        const rfnn_tensor *tensor = &graph->tensors[t];
+        if (tensor->name)
+            memcpy(tensor->data, job->state.weights + tensor->offset,
+                   sizeof(float) * tensor->rows * tensor->columns);
+    }
+    const size_t count = graph->weight_count;
+    float *moments = job->state.steps ? rfnn_graph_allocate(graph, count, sizeof(float[2])) : NULL;
+    if (output && moments) {
+        memcpy(moments, job->state.first_moment, sizeof(float) * count);
+        memcpy(moments + count, job->state.second_moment, sizeof(float) * count);
+        builder->module->moments = moments;
+        builder->module->info.optimiser_steps = job->state.steps;
+    }
+    return output;
+}
+
+bool rfnn_module_copy(const rfnn_module *module, rfnn_module_state state, rfnn_module **copy,
+                      rfnn_error *error) {
+    const rfnn_module_plan plan = {module->info.name, module->info.inputs, module->info.targets,
+                                   compose_copy, &(copy_job){module, state}};
+    return rfnn_module_make(plan, &(rfnn_module_options){.allocator = module->arena.allocator},
+                            copy, error);
+}
+
+/* A graph that shares all with the module's but the list of tensors, which may be changed. */
+static rfnn_graph *with_own_tensors(const rfnn_module *module, rfnn_arena *arena) {
+    rfnn_graph *graph = rfnn_arena_copy(arena, module->graph, 1, sizeof *graph);
+    if (!graph)
+        return NULL;
+    graph->tensors =
+        rfnn_arena_copy(arena, graph->tensors, graph->tensor_count, sizeof *graph->tensors);
+    return graph->tensors ? graph : NULL;
+}
+
+static bool is_in_part(const char *name, const char *part) {
+    const size_t length = part ? strlen(part) : 0;
+    return name && (!part || (strncmp(name, part, length) == 0 &&
+                              (name[length] == '.' || name[length] == '\0')));
+}
+
+bool rfnn_module_freeze(const rfnn_module *module, const char *part, bool frozen,
+                        rfnn_module **copy, rfnn_error *error) {
+    const rfnn_module_info *info = &module->info;
+    bool found = !part;
+    for (size_t p = 0; p < info->parameter_count; p++)
+        found |= is_in_part(info->parameters[p].name, part);
+    if (!found)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "module \"%s\" has no parameter or part \"%.100s\"; its info lists the "
+                         "parameters",
+                         info->name, part);
+    rfnn_arena scratch = {.allocator = module->arena.allocator};
+    rfnn_module changed = *module;
+    rfnn_graph *graph = changed.graph = with_own_tensors(module, &scratch);
+    for (int t = 1; graph && t < graph->tensor_count; t++)
+        if (is_in_part(graph->tensors[t].name, part))
+            graph->tensors[t].is_frozen = frozen;
+    const bool copied = (graph || RFNN_FAIL_MEMORY(error)) &&
+                        rfnn_module_copy(&changed, (rfnn_module_state){0}, copy, error);
+    rfnn_arena_release(&scratch);
+    return copied;
+}
+
+const rfnn_graph *rfnn_module_trained_tensors(const rfnn_module *module,
+                                              const rfnn_graph *differentiated, rfnn_arena *arena) {
+    rfnn_graph *graph = with_own_tensors(module, arena);
+    for (int t = 1; graph && t < graph->tensor_count; t++)
+        graph->tensors[t].is_frozen = true;
+    for (rfnn_value v = 1; graph && v < differentiated->node_count; v++)
+        if (rfnn_is_sink(differentiated->nodes[v].op))
+            graph->tensors[differentiated->nodes[v].matrix.tensor].is_frozen = false;
+    return graph;
+}
+
+bool rfnn_module_check_loss(const rfnn_module *module, const rfnn_module *loss, rfnn_error *error) {
+    if (!loss->info.targets)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "\"%s\" is no loss: it takes no targets",
+                         loss->info.name);
+    return loss->info.inputs == module->info.outputs ||
+           RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "it has %d outputs, but the loss \"%s\" is for %d",
+                     module->info.outputs, loss->info.name, loss->info.inputs);
 }
 
 typedef struct chain {

@@ -8,11 +8,13 @@ struct rfnn_module {
     rfnn_arena arena;
     rfnn_graph *graph; /* inputs: "input", and for a loss "target". Output: "output" */
     rfnn_module_info info;
+    const float *moments; /* of a checkpoint: Adam's first and second, [2][weight_count] */
 };
 
 struct rfnn_builder {
     rfnn_net net;
     rfnn_value input, target;
+    rfnn_module *module; /* the one that is being made */
 };
 
 typedef struct rfnn_module_plan {
@@ -34,6 +36,25 @@ bool rfnn_module_make(rfnn_module_plan plan, const rfnn_module_options *options,
  * order and get `prefix` before their names; with NULL they become constants. */
 rfnn_value rfnn_module_splice(const rfnn_module *module, const char *prefix,
                               const rfnn_value *inputs, rfnn_graph *graph);
+
+/* What training has made of a module, as arrays of [weight_count]. The moments count only if there
+ * are steps. */
+typedef struct rfnn_module_state {
+    const float *weights, *first_moment, *second_moment;
+    size_t steps;
+} rfnn_module_state;
+
+/* A copy of the module with that state, or with its own weights if the state has none. */
+bool rfnn_module_copy(const rfnn_module *module, rfnn_module_state state, rfnn_module **copy,
+                      rfnn_error *error);
+
+/* The module's tensors, with those frozen too that `differentiated` gives no gradient. That graph's
+ * first tensors are the module's. NULL when memory runs out. */
+const rfnn_graph *rfnn_module_trained_tensors(const rfnn_module *module,
+                                              const rfnn_graph *differentiated, rfnn_arena *arena);
+
+/* Checks that `loss` is one, and takes the module's outputs. */
+bool rfnn_module_check_loss(const rfnn_module *module, const rfnn_module *loss, rfnn_error *error);
 
 /* activations.c */
 rfnn_value rfnn_activate(rfnn_graph *graph, rfnn_activation activation, rfnn_value x);

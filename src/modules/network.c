@@ -6,38 +6,85 @@
 
 #include <math.h>
 
+enum { USUAL_LOSS_SCALE = 128 };
+
 static const rfnn_graph *graph_for(const rfnn_network *network, const rfnn_module *loss,
                                    rfnn_arena *arena) {
     rfnn_graph *graph = rfnn_graph_new(arena);
     if (!graph)
         return NULL;
     const rfnn_module *module = network->module;
-    const rfnn_value inputs = rfnn_input(graph, "inputs", module->info.inputs, RFNN_RATE_POINT);
+    const rfnn_rate rate = RFNN_RATE_POINT | (network->input_gradients ? RFNN_RATE_WEIGHTS : 0);
+    const rfnn_value inputs = rfnn_input(graph, "inputs", module->info.inputs, rate);
     const rfnn_value outputs = rfnn_module_splice(module, "", &inputs, graph);
     rfnn_output(graph, "outputs", outputs, true);
-    if (!network->learning)
+    if (!network->targets)
         return rfnn_graph_optimise(graph);
-    const rfnn_value targets =
-        rfnn_input(graph, "targets", network->learning->targets, RFNN_RATE_POINT);
+    for (int t = 1; !network->learning && t < graph->tensor_count; t++)
+        graph->tensors[t].is_frozen = true;
+    const rfnn_value targets = rfnn_input(graph, "targets", network->targets, RFNN_RATE_POINT);
     /* The derivative of outputs * targets by the outputs is the gradient that the caller gives. */
     const rfnn_value terms =
         loss ? rfnn_module_splice(loss, NULL, (rfnn_value[]){outputs, targets}, graph)
              : rfnn_mul(graph, outputs, targets);
     const rfnn_value totals = rfnn_unary(graph, RFNN_OP_TOTAL, terms);
-    rfnn_output(graph, "objective", rfnn_sum(graph, totals), false);
+    rfnn_output(graph, "objective", rfnn_scale(graph, rfnn_sum(graph, totals), network->loss_scale),
+                false);
     rfnn_output(graph, "components", totals, false);
-    return rfnn_graph_differentiate(graph, RFNN_MADE_OBJECTIVE);
+    graph = rfnn_graph_differentiate(graph, RFNN_MADE_OBJECTIVE);
+    if (network->input_gradients && network->loss_scale != 1 && rfnn_graph_check(graph, NULL)) {
+        rfnn_port *port = &graph->outputs[RFNN_MADE_INPUT_GRADIENTS];
+        port->value = rfnn_scale(graph, port->value, 1 / network->loss_scale);
+    }
+    return graph;
 }
 
-static bool compile(rfnn_network *network, const rfnn_module *loss, rfnn_network_options options,
-                    rfnn_error *error) {
+static float or_default(float value, float fallback) {
+    return value != 0 ? value : fallback;
+}
+
+/* The optimiser moves only what has a gradient in `graph`, so nothing else decays. */
+static bool open_optimiser(rfnn_network *network, const rfnn_graph *graph,
+                           const rfnn_network_training *training, rfnn_error *error) {
+    const rfnn_module *module = network->module;
+    const rfnn_graph *tensors = rfnn_module_trained_tensors(module, graph, &network->arena);
+    const rfnn_optimiser_options options = {.beta1 = or_default(training->beta1, 0.9F),
+                                            .beta2 = or_default(training->beta2, 0.999F),
+                                            .epsilon = or_default(training->epsilon, 1e-8F),
+                                            .weight_decay = training->weight_decay,
+                                            .max_norm =
+                                                or_default(training->max_gradient_norm, INFINITY),
+                                            .threads = &network->threads};
+    rfnn_optimiser *optimiser = &network->learning->optimiser;
+    if (!(tensors || RFNN_FAIL_MEMORY(error)) ||
+        !rfnn_optimiser_open(tensors, options, &network->arena, optimiser, error))
+        return false;
+    network->weights = optimiser->weights;
+    if (module->moments) {
+        const size_t count = module->info.weight_count;
+        memcpy(optimiser->first_moment, module->moments, sizeof(float) * count);
+        memcpy(optimiser->second_moment, module->moments + count, sizeof(float) * count);
+        optimiser->steps = module->info.optimiser_steps;
+    }
+    return true;
+}
+
+/* `training` is NULL for inference. */
+static bool compile(rfnn_network *network, const rfnn_network_training *training,
+                    rfnn_network_options options, rfnn_error *error) {
     rfnn_processor processor;
     if (!rfnn_processor_find(options.backend, options.kernels, options.device, &network->arena,
                              &processor, error))
         return false;
+    /* Only kernels that are asked for by name use halves. To the others the scale is no matter. */
+    processor.scales_loss = processor.device && processor.kernels;
+    network->loss_scale =
+        processor.scales_loss ? or_default(options.loss_scale, USUAL_LOSS_SCALE) : 1;
     rfnn_arena scratch = {.allocator = network->arena.allocator};
-    const rfnn_graph *graph = graph_for(network, loss, &scratch);
+    const rfnn_graph *graph = graph_for(network, training ? training->loss : NULL, &scratch);
     const bool compiled =
+        rfnn_graph_check(graph, error) &&
+        (!training || open_optimiser(network, graph, training, error)) &&
         rfnn_compile_checked(graph, &processor, NULL, &network->arena, &network->program, error);
     rfnn_arena_release(&scratch);
     network->backend = processor.backend;
@@ -48,18 +95,16 @@ static bool compile(rfnn_network *network, const rfnn_module *loss, rfnn_network
                                   &network->session, error);
 }
 
-static bool check_training(const rfnn_module_info *module, const rfnn_network_training *training,
+static bool check_training(const rfnn_module *module, const rfnn_network_training *training,
                            rfnn_error *error) {
-    const rfnn_module_info *loss = training->loss ? &training->loss->info : NULL;
-    if (!module->weight_count)
-        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "it has no parameters to train");
-    if (loss && !loss->targets)
-        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "\"%s\" is no loss: it takes no targets",
-                         loss->name);
-    if (loss && loss->inputs != module->outputs)
-        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
-                         "it has %d outputs, but the loss \"%s\" is for %d", module->outputs,
-                         loss->name, loss->inputs);
+    bool has_free_parameter = false;
+    for (size_t p = 0; p < module->info.parameter_count; p++)
+        has_free_parameter |= !module->info.parameters[p].frozen;
+    if (!has_free_parameter)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "it has no parameters to train%s",
+                         module->info.parameter_count ? ": all are frozen" : "");
+    if (training->loss && !rfnn_module_check_loss(module, training->loss, error))
+        return false;
     const struct {
         const char *name;
         float value, limit;
@@ -77,31 +122,17 @@ static bool check_training(const rfnn_module_info *module, const rfnn_network_tr
     return true;
 }
 
-static float or_default(float value, float fallback) {
-    return value != 0 ? value : fallback;
-}
-
-static bool prepare_learning(rfnn_network *network, rfnn_network_training training,
+static bool prepare_learning(rfnn_network *network, const rfnn_network_training *training,
                              rfnn_error *error) {
-    const rfnn_module *module = network->module;
-    if (!check_training(&module->info, &training, error))
+    const rfnn_module *module = network->module, *loss = training->loss;
+    if (!check_training(module, training, error))
         return false;
     rfnn_learning *learning = network->learning = RFNN_NEW(&network->arena, rfnn_learning, 1);
     if (!learning)
         return RFNN_FAIL_MEMORY(error);
-    learning->learning_rate = or_default(training.learning_rate, 1e-3F);
-    learning->targets = training.loss ? training.loss->info.targets : module->info.outputs;
-    learning->components = training.loss ? training.loss->info.outputs : 0;
-    const rfnn_optimiser_options options = {.beta1 = or_default(training.beta1, 0.9F),
-                                            .beta2 = or_default(training.beta2, 0.999F),
-                                            .epsilon = or_default(training.epsilon, 1e-8F),
-                                            .weight_decay = training.weight_decay,
-                                            .max_norm =
-                                                or_default(training.max_gradient_norm, INFINITY),
-                                            .threads = &network->threads};
-    if (!rfnn_optimiser_open(module->graph, options, &network->arena, &learning->optimiser, error))
-        return false;
-    network->weights = learning->optimiser.weights;
+    learning->learning_rate = or_default(training->learning_rate, 1e-3F);
+    learning->components = loss ? loss->info.outputs : 0;
+    network->targets = loss ? loss->info.targets : module->info.outputs;
     return true;
 }
 
@@ -111,13 +142,18 @@ static bool set_up(rfnn_network *network, const rfnn_network_training *training,
     if (module->info.targets)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "it is a loss; give it as `loss` for a network of another module");
+    if (options.loss_scale != 0 && frexpf(options.loss_scale, &(int){0}) != 0.5F)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "loss_scale is %g; it must be a power of two",
+                         options.loss_scale);
+    network->input_gradients = options.input_gradients;
     if (training)
-        return prepare_learning(network, *training, error) &&
-               compile(network, training->loss, options, error) &&
+        return prepare_learning(network, training, error) &&
+               compile(network, training, options, error) &&
                rfnn_optimiser_attach(
                    &network->learning->optimiser,
                    (rfnn_executable){network->backend, network->program, network->session},
                    &network->arena, error);
+    network->targets = options.input_gradients ? module->info.outputs : 0;
     network->weights = RFNN_NEW(&network->arena, float, module->info.weight_count);
     if (!network->weights)
         return RFNN_FAIL_MEMORY(error);
@@ -178,21 +214,8 @@ bool rfnn_network_refresh(const rfnn_network *network, rfnn_error *error) {
            network->backend->get_weights(network->program, network->weights, error);
 }
 
-static rfnn_value compose_copy(rfnn_builder *builder, const void *module) {
-    return rfnn_module_splice(module, "", &builder->input, builder->net.graph);
-}
-
 bool rfnn_network_snapshot(const rfnn_network *network, rfnn_module **module, rfnn_error *error) {
-    const rfnn_module *source = network->module;
-    const rfnn_module_plan plan = {source->info.name, source->info.inputs, 0, compose_copy, source};
-    const rfnn_module_options options = {.allocator = source->arena.allocator};
-    if (!rfnn_network_refresh(network, error) || !rfnn_module_make(plan, &options, module, error))
-        return false;
-    for (int t = 1; t < (*module)->graph->tensor_count; t++) {
-        const rfnn_tensor *tensor = &(*module)->graph->tensors[t];
-        if (tensor->name)
-            memcpy(tensor->data, network->weights + tensor->offset,
-                   sizeof(float) * tensor->rows * tensor->columns);
-    }
-    return true;
+    const rfnn_module_state state = {.weights = network->weights};
+    return rfnn_network_refresh(network, error) &&
+           rfnn_module_copy(network->module, state, module, error);
 }

@@ -7,12 +7,12 @@
 /* The ports of a network's graph. Its samples are the points of one beam. Without a loss, the
  * targets are the outputs' gradients. */
 enum { RFNN_GIVEN_INPUTS, RFNN_GIVEN_TARGETS };
-enum { RFNN_MADE_OUTPUTS, RFNN_MADE_OBJECTIVE, RFNN_MADE_COMPONENTS };
+enum { RFNN_MADE_OUTPUTS, RFNN_MADE_OBJECTIVE, RFNN_MADE_COMPONENTS, RFNN_MADE_INPUT_GRADIENTS };
 
 typedef struct rfnn_learning {
     rfnn_optimiser optimiser;
     float learning_rate;
-    int targets, components; /* with no loss, there are no components */
+    int components; /* 0 without a loss */
     size_t pending_samples;
     size_t refused_steps;  /* of those that a caller recorded, and has not yet been told of */
     rfnn_loss_report sums; /* since they were last taken; not yet means */
@@ -26,16 +26,23 @@ struct rfnn_network {
     rfnn_threads threads;
     rfnn_program *program;
     rfnn_session *session;
-    float *weights;          /* [weight_count], row-major; see rfnn_network_refresh */
+    float *weights; /* [weight_count], row-major; see rfnn_network_refresh */
+    int targets;    /* the width of that port; 0 if there is no backward pass */
+    bool input_gradients;
+    float loss_scale;        /* the back end's gradient is this many times the true one */
     rfnn_learning *learning; /* NULL for inference */
 };
 
 /* network.c. Brings `weights` up to date, where a device has moved its own. */
 bool rfnn_network_refresh(const rfnn_network *network, rfnn_error *error);
 
-/* learning.c. Checks that the network has a loss, and that the samples make that many batches. */
-bool rfnn_network_check_steps(const rfnn_network *network, size_t samples, size_t steps,
-                              rfnn_error *error);
+/* learning.c. Runs work on samples, whose buffers may be a device's. A gradient that it asks for is
+ * added to the pending one. */
+bool rfnn_network_pass(rfnn_network *network, rfnn_work work, rfnn_error *error);
+
+/* Checks that the samples make that many batches, and that their steps can be queued on a GPU. */
+bool rfnn_network_check_queued_steps(const rfnn_network *network, size_t samples, size_t steps,
+                                     rfnn_error *error);
 
 /* Queues the update that follows a batch of this many samples on a GPU. With `halts`, none is
  * applied after one that was refused. If `sums` has a buffer, the loss's components are also added

@@ -1,4 +1,5 @@
-/* A saved module (docs/guide/modules.md): its graph, with operators by name, then a checksum. */
+/* A saved module (docs/guide/modules.md): its graph, with operators by name; for a checkpoint
+ * Adam's steps and moments; then a checksum. Version 1 has no checkpoints and nothing frozen. */
 #include "base/hash.h"
 #include "formats/bytes.h"
 #include "formats/onnx/onnx.h"
@@ -6,10 +7,12 @@
 #include "graph/passes.h"
 #include "modules/module.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MAGIC "RFNM"
-enum { VERSION = 1, SIGNATURE_BYTES = 8, CHECKSUM_BYTES = 8 };
+enum { VERSION = 2, SIGNATURE_BYTES = 8, CHECKSUM_BYTES = 8 };
+enum { IS_TABLE = 1, IS_FROZEN = 2 }; /* a tensor's flags */
 
 static void put_integers(rfnn_byte_writer *out, const int *values, int count) {
     rfnn_write_unsigned(out, 4, count);
@@ -19,7 +22,8 @@ static void put_integers(rfnn_byte_writer *out, const int *values, int count) {
 
 static void put_tensor(rfnn_byte_writer *out, const rfnn_tensor *tensor) {
     rfnn_write_string(out, tensor->name);
-    rfnn_write_unsigned(out, 1, tensor->is_table);
+    rfnn_write_unsigned(out, 1,
+                        (tensor->is_table ? IS_TABLE : 0) | (tensor->is_frozen ? IS_FROZEN : 0));
     rfnn_write_unsigned(out, 4, tensor->rank == 2 ? tensor->rows : 0);
     rfnn_write_unsigned(out, 4, tensor->columns);
     for (size_t i = 0; i < (size_t)tensor->rows * tensor->columns; i++)
@@ -50,6 +54,10 @@ static void put_module(rfnn_byte_writer *out, const rfnn_module *module) {
     for (rfnn_value v = first; v < graph->node_count; v++)
         put_node(out, graph, &graph->nodes[v]);
     rfnn_write_unsigned(out, 4, graph->outputs[0].value);
+    if (module->moments)
+        rfnn_write_unsigned(out, 8, module->info.optimiser_steps);
+    for (size_t i = 0; module->moments && i < 2 * graph->weight_count; i++)
+        rfnn_write_float(out, module->moments[i]);
     rfnn_write_unsigned(out, CHECKSUM_BYTES,
                         out->data ? rfnn_hash_bytes(RFNN_HASH_START, out->data, out->size) : 0);
 }
@@ -97,13 +105,15 @@ static const int *take_integers(rfnn_byte_reader *in, int *count) {
 
 static void take_tensor(rfnn_byte_reader *in, rfnn_graph *graph) {
     const char *name = rfnn_read_string(in, "a tensor");
-    const bool is_table = rfnn_read_unsigned(in, 1, "a tensor");
+    const uint64_t flags = rfnn_read_unsigned(in, 1, "a tensor");
     const int rows = take_int(in, "a tensor"), columns = take_int(in, "a tensor");
     const uint64_t count = (uint64_t)RFNN_MAX(rows, 1) * (uint64_t)RFNN_MAX(columns, 0);
     if (!rfnn_read_check_size(in, count * sizeof(float), "a tensor"))
         return;
-    const rfnn_tensor_id id =
-        (is_table ? rfnn_table_new : rfnn_tensor_new)(graph, *name ? name : NULL, rows, columns);
+    const rfnn_tensor_id id = (flags & IS_TABLE ? rfnn_table_new : rfnn_tensor_new)(
+        graph, *name ? name : NULL, rows, columns);
+    if (id)
+        graph->tensors[id].is_frozen = flags & IS_FROZEN;
     for (size_t i = 0; id && i < count; i++)
         graph->tensors[id].data[i] = rfnn_read_float(in, "a tensor");
 }
@@ -153,12 +163,30 @@ static void take_each(rfnn_byte_reader *in, rfnn_graph *graph,
         take(in, graph);
 }
 
+static void take_moments(rfnn_byte_reader *in, rfnn_module *module) {
+    const size_t count = module->graph->weight_count;
+    module->info.optimiser_steps = rfnn_read_unsigned(in, 8, "Adam's steps");
+    if (!rfnn_read_check_size(in, count * sizeof(float[2]), "Adam's moments"))
+        return;
+    float *moments = rfnn_graph_allocate(module->graph, count, sizeof(float[2]));
+    bool is_sound = module->info.optimiser_steps > 0;
+    for (size_t i = 0; moments && i < 2 * count; i++) {
+        moments[i] = rfnn_read_float(in, "Adam's moments");
+        is_sound = is_sound && isfinite(moments[i]) && (i < count || moments[i] >= 0);
+    }
+    if (!is_sound)
+        rfnn_graph_fail(module->graph, RFNN_ERROR_FORMAT, "Adam's moments are damaged");
+    module->moments = moments;
+}
+
 static rfnn_value compose_saved(rfnn_builder *builder, const void *context) {
     rfnn_byte_reader in = *(const rfnn_byte_reader *)context;
     rfnn_graph *graph = builder->net.graph;
     take_each(&in, graph, take_tensor);
     take_each(&in, graph, take_node);
     const rfnn_value output = take_int(&in, "the output");
+    if (in.at < in.end && rfnn_graph_check(graph, NULL))
+        take_moments(&in, builder->module);
     if (rfnn_read_failed(&in))
         return rfnn_graph_fail(graph, in.error.status, "%s", in.error.message);
     if (output < 1 || output >= graph->node_count || in.at != in.end)
@@ -177,11 +205,11 @@ static bool check_envelope(const uint8_t *data, size_t size, rfnn_error *error) 
         return false;
     rfnn_byte_reader in = {data, 4, .end = size};
     const int version = take_int(&in, "");
-    if (version != VERSION)
+    if (version < 1 || version > VERSION)
         return RFNN_FAIL(
             error, RFNN_ERROR_UNSUPPORTED,
-            "has version %d, but only %d is known: it is damaged or needs a newer rfnn", version,
-            VERSION);
+            "has version %d, but only 1 to %d are known: it is damaged or needs a newer rfnn",
+            version, VERSION);
     in.at = size - CHECKSUM_BYTES;
     if (rfnn_read_unsigned(&in, CHECKSUM_BYTES, "") !=
         rfnn_hash_bytes(RFNN_HASH_START, data, size - CHECKSUM_BYTES))

@@ -157,6 +157,7 @@ bool rfnn_device_optimiser_take_totals(rfnn_optimiser *o, rfnn_update_totals *to
     if (!rfnn_gpu_read(o->device->program, place, RFNN_WORDS(zeros), totals, error))
         return false;
     o->steps += totals->updates;
+    o->device->is_ahead |= totals->updates != 0;
     return !(totals->updates || totals->refused) ||
            rfnn_gpu_write(o->device->program, &zeros, RFNN_WORDS(zeros), place, error);
 }

@@ -4,7 +4,8 @@ enum { SPAN_WEIGHTS = 4096, MOST_EVEN_SPANS = 8192 };
 
 static bool add_spans(rfnn_optimiser *o, int t, rfnn_arena *arena, size_t *capacity) {
     const rfnn_tensor *tensor = &o->network->tensors[t];
-    const size_t floats = tensor->name ? (size_t)tensor->rows * tensor->columns : 0;
+    const bool moves = tensor->name && !tensor->is_frozen;
+    const size_t floats = moves ? (size_t)tensor->rows * tensor->columns : 0;
     const size_t usual = RFNN_MAX(SPAN_WEIGHTS, o->network->weight_count / MOST_EVEN_SPANS);
     const size_t most = o->rotations[t].rows ? floats : usual;
     for (size_t at = 0; at < floats; at += most) {
@@ -71,7 +72,7 @@ bool rfnn_optimiser_attach(rfnn_optimiser *o, rfnn_executable target, rfnn_arena
     o->target = target;
     o->device = NULL;
     return set_weights(o, error) &&
-           (!target.backend->gpu || rfnn_device_optimiser_open(o, arena, error));
+           (!target.backend->gpu || !o->span_count || rfnn_device_optimiser_open(o, arena, error));
 }
 
 bool rfnn_optimiser_update(rfnn_optimiser *o, rfnn_rates rates, bool has_gradient, bool *applied,

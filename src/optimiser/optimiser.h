@@ -54,7 +54,8 @@ bool rfnn_optimiser_attach(rfnn_optimiser *optimiser, rfnn_executable target, rf
 bool rfnn_optimiser_update(rfnn_optimiser *optimiser, rfnn_rates rates, bool has_gradient,
                            bool *applied, rfnn_error *error);
 
-/* Brings the state here up to date with the calls of rfnn_optimiser_update. */
+/* Brings the state here up to date with the calls of rfnn_optimiser_update, and with the queued
+ * updates whose totals have been taken. */
 bool rfnn_optimiser_fetch(rfnn_optimiser *optimiser, rfnn_error *error);
 
 /* host.c. The update of the arrays here by `gradient`; it tells whether that was applied. */

@@ -66,5 +66,18 @@ static void check_steps_on(rfnn_device *device) {
     assert_near(largest_difference(run(networks[0], samples.inputs, 257, 3),
                                    run(networks[1], samples.inputs, 257, 3), 257 * 3),
                 0, 1e-4);
+
+    /* Each goes on from the other's checkpoint. */
+    rfnn_network *resumed[2];
+    for (int i = 0; i < 2; i++) {
+        rfnn_module *checkpoint;
+        const rfnn_network_options options = {.device = i ? device : NULL, 1};
+        assert_ok(
+            rfnn_network_checkpoint(networks[1 - i], &checkpoint, &error) &&
+            rfnn_network_create_training(checkpoint, &training, &options, &resumed[i], &error) &&
+            rfnn_network_train(resumed[i], &samples, 2, &error));
+    }
+    assert_same_weights(resumed[0], resumed[1], 1e-5);
+    rfnn_network_close(resumed[1]);
     rfnn_network_close(networks[1]);
 }

@@ -137,6 +137,23 @@ static bool is_converted(const rfnn_work *work, int port) {
            work->blanked >> port & 1 || (storage->on_device && work->planar >> port & 1);
 }
 
+static void bring_rows_in(const run *r, rfnn_gpu_rows rows, int port) {
+    const rfnn_gpu_port in = r->plan->inputs[port];
+    const rfnn_storage *storage = or_plain(r->work->input_storage[port]);
+    const size_t count = rows.count * in.floats;
+    const char *from =
+        (const char *)r->work->inputs[port] + rfnn_storage_bytes(storage) * rows.first * in.floats;
+    if (storage->half) {
+        gathering g = {0};
+        add_source(r, (source){.from = from, .to = in.at, .count = count, .is_half = true}, true,
+                   &g);
+        gather(r, &g);
+    } else {
+        r->queue->waits |= !storage->on_device;
+        rfnn_cu_copy(r->queue, r->s->store + in.at, from, sizeof(float) * count);
+    }
+}
+
 static void bring_points_in(const run *r, rfnn_gpu_rows rows) {
     const rfnn_work *work = r->work;
     rfnn_cu_bindings *bindings = &r->s->bindings;
@@ -150,8 +167,7 @@ static void bring_points_in(const run *r, rfnn_gpu_rows rows) {
     for (int i = 0; i < RFNN_MAX_PORTS; i++) {
         const rfnn_gpu_port in = r->plan->inputs[i], out = r->plan->outputs[i];
         if (in.per_point && work->inputs[i] && (in.needed_by & rows.chunk.wanted))
-            copy_with_host(r, r->s->store + in.at, work->inputs[i] + rows.first * in.floats,
-                           sizeof(float) * rows.count * in.floats);
+            bring_rows_in(r, rows, i);
         else if (in.per_point && in.floats == 3 && work->lattice && !work->inputs[i])
             bindings->inputs[i] = NULL;
         if (!out.per_point || !or_plain(work->output_storage[i])->on_device ||

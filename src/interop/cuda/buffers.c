@@ -1,10 +1,12 @@
 /* A predictor's buffers and stream, where they are CUDA's, and the targets that may hold them. */
-#include "backends/cuda/cuda.h"
+#include "interop/cuda/buffers.h"
+
 #include "base/float16.h"
 #include "base/system.h"
 #include "runtime/predictor.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 struct rfnn_cuda_target {
@@ -23,27 +25,38 @@ static bool check_on_cuda(const rfnn_predictor *predictor, rfnn_error *error) {
                      predictor->model->backend->name);
 }
 
+bool rfnn_cu_check_buffer(const rfnn_cu_device *device, const rfnn_cuda_buffer *b, const char *name,
+                          bool *on_device, rfnn_error *error) {
+    rfnn_cu_pointer_info pointer;
+    if (!rfnn_cu_locate(device, b->data, &pointer, error))
+        return false;
+    if (pointer.ordinal >= 0 && pointer.ordinal != device->info.ordinal)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "the %s buffer is on GPU %d, but the model runs on GPU %d; make it "
+                         "there, or open the model on the other",
+                         name, pointer.ordinal, device->info.ordinal);
+    if (b->bytes > pointer.bytes_left)
+        return RFNN_FAIL(
+            error, RFNN_ERROR_ARGUMENT,
+            "the %s buffer is said to hold %zu bytes, but its allocation ends after %zu", name,
+            b->bytes, pointer.bytes_left);
+    *on_device = pointer.on_device;
+    return true;
+}
+
 /* `name` and `side` are for the messages. */
 static bool add_storage(const rfnn_predictor *predictor, const rfnn_cuda_buffer *b,
                         const char *name, const char *side, rfnn_binding *binding,
                         rfnn_error *error) {
     const rfnn_device *device = predictor->model->device;
-    rfnn_cu_pointer_info pointer;
+    char whole_name[96];
+    snprintf(whole_name, sizeof whole_name, "%s %s", name, side);
+    bool on_device = false;
     if (!check_on_cuda(predictor, error) ||
-        !rfnn_cu_locate(rfnn_gpu_driver(device), b->data, &pointer, error))
+        !rfnn_cu_check_buffer(rfnn_gpu_driver(device), b, whole_name, &on_device, error))
         return false;
     const rfnn_cuda_info *gpu = rfnn_cuda_get_info(device);
-    if (pointer.ordinal >= 0 && pointer.ordinal != gpu->ordinal)
-        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
-                         "the %s %s buffer is on GPU %d, but the model runs on GPU %d; make it "
-                         "there, or open the model on the other",
-                         name, side, pointer.ordinal, gpu->ordinal);
-    if (b->bytes > pointer.bytes_left)
-        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
-                         "the %s %s buffer is said to hold %zu bytes, but its allocation ends "
-                         "after %zu",
-                         name, side, b->bytes, pointer.bytes_left);
-    if (!pointer.on_device && !b->convert)
+    if (!on_device && !b->convert)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "the %s %s buffer is in the host's memory, but the model runs on GPU %d "
                          "(%s), so every run would copy up to %zu bytes across the bus; make it on "
@@ -59,8 +72,7 @@ static bool add_storage(const rfnn_predictor *predictor, const rfnn_cuda_buffer 
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "the %s %s buffer has another precision than its target", name, side);
     binding->has_storage = true;
-    binding->storage =
-        b->target ? b->target->storage : (rfnn_storage){pointer.on_device, .half = b->half};
+    binding->storage = b->target ? b->target->storage : (rfnn_storage){on_device, .half = b->half};
     binding->storage.scale = b->scale != 0 ? b->scale : 1;
     binding->storage.logarithmic = b->logarithmic;
     return true;

@@ -25,21 +25,14 @@ bool rfnn_vulkan_record_forward(rfnn_network *network, VkCommandBuffer commands,
 
 static bool check_training(const rfnn_network *network, const rfnn_vk_device *device,
                            const rfnn_vulkan_training *t, rfnn_error *error) {
-    if (!rfnn_network_check_steps(network, t->count, t->steps, error))
+    if (!rfnn_network_check_queued_steps(network, t->count, t->steps, error))
         return false;
     const rfnn_learning *learning = network->learning;
-    if (learning->pending_samples)
-        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
-                         "a gradient is pending; call rfnn_network_update first");
-    if (!learning->optimiser.device)
-        return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
-                         "the optimiser's state is too large for a buffer of this device; use "
-                         "rfnn_network_train");
     if (t->loss && t->loss_offset_bytes % sizeof(float))
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "the loss's offset is not a multiple of 4");
     return rfnn_vk_check_buffer(device, t->inputs, "inputs", t->count, network->module->info.inputs,
                                 false, error) &&
-           rfnn_vk_check_buffer(device, t->targets, "targets", t->count, learning->targets, false,
+           rfnn_vk_check_buffer(device, t->targets, "targets", t->count, network->targets, false,
                                 error) &&
            (!t->loss ||
             rfnn_vk_check_buffer(device, t->loss, "loss",
@@ -68,7 +61,7 @@ bool rfnn_vulkan_record_training(rfnn_network *network, VkCommandBuffer commands
         rfnn_vk_issue(session, &batch, &stream);
         rfnn_network_queue_update(network, batch.work.points, false, sums, &queue);
         batch.inputs[RFNN_GIVEN_INPUTS].at += batch.work.points * network->module->info.inputs;
-        batch.inputs[RFNN_GIVEN_TARGETS].at += batch.work.points * network->learning->targets;
+        batch.inputs[RFNN_GIVEN_TARGETS].at += batch.work.points * network->targets;
     }
     return rfnn_vk_end(&stream, error);
 }
