@@ -30,6 +30,7 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/radfiel
 foreach(name ${sources})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/radfield3dnn/${name} ${package}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/rfnn_deploy ${CMAKE_CURRENT_BINARY_DIR}/rfnn_deploy SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/rfnn ${package}/rfnn SYMBOLIC)
 foreach(module rfnn_shaderc rfnn_dicom)
     if(TARGET ${module})

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from . import _c
 from ._c import AnyPath
+from .commands import command_path
 from .doses import (
     Dose,
     DoseProgress,
@@ -67,7 +68,7 @@ class Study:
         if Path(path).suffix.lower() not in (".html", ".png", ".svg"):
             raise ValueError(f"{path}: the name must end in .html, .png or .svg")
         _c.check_output(path)
-        command = [Path(__file__).with_name("rfnn"), Path("--draw_for_python"), Path(path)]
+        command = [command_path(), Path("--draw_for_python"), Path(path)]
         done = subprocess.run(command, input=self._content, capture_output=True, check=False)
         if done.returncode:
             raise RuntimeError(os.fsdecode(done.stderr).removeprefix("rfnn: ").strip())

@@ -5,11 +5,13 @@ import gc
 import importlib
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
 import threading
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -59,8 +61,8 @@ def truth(field, package, tmp_path_factory):
     return values["flux"].reshape(GRID), values["spectrum"].reshape(*GRID, BINS)
 
 
-def prepared(package, beam, backend="cpu", grid=GRID):
-    predictor = load_rf3m(package, backend)
+def prepared(package, beam, backend="cpu", grid=GRID, **options):
+    predictor = load_rf3m(package, backend, **options)
     predictor.set_voxel_grid(grid)
     distance_m = np.linalg.norm((beam.origin - 0.5) * predictor.field_dimensions_m)
     for flag, values in [
@@ -131,7 +133,9 @@ def test_a_spectrum_is_written_as_its_shape_says(predictor, truth, name):
 
 @pytest.mark.parametrize("name", MISMATCHED)
 def test_a_mismatched_output_is_refused_or_converted(predictor, truth, name):
-    with pytest.raises(BindingError, match="contiguous float32 on the CPU.*convert_buffer=True"):
+    with pytest.raises(
+        BindingError, match="(PRECISION|LAYOUT): .*float32 on the CPU.*convert_buffer"
+    ):
         predictor.bind_output_layer(SPECTRUM, MISMATCHED[name][0]())
     check_spectrum(predictor, truth, *MISMATCHED[name], convert=True)
 
@@ -389,12 +393,13 @@ def read_only(array):
     ("flag", "buffer", "message"),
     [
         (FLUX, read_only(blank(GRID)), "read-only"),
-        (FLUX, blank(N - 1), "too small"),
+        (FLUX, blank(N - 1), "CAPACITY: .* too small"),
         (FLUX, blank(GRID[::-1]), r"bind one of shape \(5, 4, 3\)"),
         (FLUX, blank(GRID, np.int32), "holds int32"),
         (FLUX, blank(GRID, np.float16), "most flux would be 0"),
         (FLUX, [0.0] * N, "must be a NumPy array"),
-        (ModelOutput.ERROR, blank(GRID), "is not one of"),
+        (ModelOutput.ERROR, blank(GRID), "gives no error"),
+        (ModelOutput.ANGULAR_FLUX, blank(GRID), "is not one of"),
         (ModelInput.POSITION, blank(GRID), "is not one of"),
     ],
 )
@@ -421,7 +426,9 @@ def test_a_new_grid_never_overruns_or_scrambles_a_buffer(predictor):
 
 def test_what_is_missing_is_listed(package):
     predictor = load_rf3m(package)
-    with pytest.raises(IncompleteSetupError, match="grid.*DIRECTION.*SPECTRUM.*an output"):
+    with pytest.raises(
+        IncompleteSetupError, match="voxel_grid.*Direction.*TubeSpectrum.*bind_output"
+    ):
         predictor.predict_volume()
     with pytest.raises(IncompleteSetupError, match="set_voxel_grid"):
         predictor.bind_output_layer(FLUX, blank(N))
@@ -471,6 +478,24 @@ def test_the_allocating_calls(predictor, beam, truth, beamnet):
         predictor.predict_voxelwise([0.5, 0.5, 0.5], encoded)
     with pytest.raises(BindingError, match="another model"):
         load_rf3m(beamnet).predict_voxelwise(place, encoded)
+
+
+def test_air_kerma_is_that_of_the_model(package, field, beam):
+    predictor = prepared(package, beam, insist=True)
+    assert predictor.interface.gives(ModelOutput.AIR_KERMA)
+    predictor.bind_output_layer(ModelOutput.AIR_KERMA, kerma := blank(GRID))
+    predictor.predict_volume()
+    expected = rf.Model(package, insist=True).predict(rf.read_field(field).beam, GRID, "air_kerma")
+    assert_close(kerma, expected["air_kerma"])
+
+
+def test_a_source_at_the_centre_is_at_the_shortest_distance(predictor, beam):
+    predictor.bind_output_layer(FLUX, flux := blank(GRID))
+    predictor.parameter_normalizer().write(ModelInput.SOURCE_DISTANCE, [0], Unit.Normalized)
+    predictor.predict_volume()
+    assert_close(predictor.predict_volume(replace(beam, origin=[0.5] * 3), GRID)["flux"], flux)
+    with pytest.raises(deploy.DomainError, match="distance"):
+        predictor.predict_volume(replace(beam, origin=[0.5, 0.5, 0.51]), GRID)
 
 
 def test_the_latent_is_that_of_the_encoder(predictor, package, beam):
@@ -532,8 +557,10 @@ def test_torch_tensors_bind_in_place(predictor, truth, monkeypatch):
 def test_reference_packages_honour_shapes(name):
     predictor = load_rf3m(SHARED / "reference" / "models" / name / "model.rf3m")
     assert isinstance(predictor, deploy.VoxelFieldPredictor) == (name != "unet")
-    assert "relative flux" in repr(predictor)
     predictor.set_voxel_grid(GRID)
+    assert re.search(
+        r"TubeSpectrum.* -> Flux\|Spectrum, relative flux, grid 5x4x3", repr(predictor)
+    )
     for flag in predictor.interface.inputs & ~ModelInput.POSITION:
         values = np.full(predictor.required_elements(flag), 0.4, np.float32)
         predictor.bind_global_parameter(flag, values)

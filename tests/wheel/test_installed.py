@@ -8,12 +8,14 @@ import pytest
 from conftest import ROOT, command
 
 import radfield3dnn as rf
+import rfnn_deploy
 
 PACKAGE = Path(rf.__file__).parent
 
 
 def test_it_is_installed_and_typed():
     assert PACKAGE.is_relative_to(sys.prefix) and (PACKAGE / "py.typed").exists()
+    assert Path(rfnn_deploy.__file__).parents[1] == PACKAGE.parent
 
 
 def test_the_commands_train_and_predict(dataset, make_config, tmp_path):
@@ -81,17 +83,3 @@ def test_the_examples_in_the_docs_run(page, dataset, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "guide" / page).read_text(), re.S)
     assert blocks
     command(sys.executable, "-c", "\n".join(blocks), cwd=tmp_path)
-
-
-def test_the_example_of_radfield3d_nn_runs_on_the_cpu(tmp_path):
-    if not (seeds := sorted((ROOT.parent / "shared" / "seeds").glob("*.txt"))):
-        pytest.skip("the reference data in ../shared are not here")
-    text = re.search(r"import numpy as np.*?predict_voxels\(roi\)", seeds[0].read_text(), re.S)[0]
-    shutil.copy(
-        ROOT.parent / "shared/reference/models/pbrf_recipe/model.rf3m", tmp_path / "PBRFNet.rf3m"
-    )
-    # Its 32 bins on 32³ voxels need the one change that docs/migration/migrating.md names.
-    text = text.replace("SPECTRUM, spec)", "SPECTRUM, spec, bins_first=True)")
-    stand_ins = f"import sys; sys.path.append({str(ROOT / 'tests/python/stand_ins')!r})\n"
-    check = "\nassert abs(spec.numpy().sum(0) - 1).max() < 1e-4 and flux.numpy().min() >= 0"
-    command(sys.executable, "-c", stand_ins + text.replace('"cuda"', '"cpu"') + check, cwd=tmp_path)

@@ -1,7 +1,14 @@
 """The deployment calls of radfield3d-nn: predictors that run into buffers of your own."""
 
 from ..errors import BindingError, DomainError, IncompleteSetupError
-from .devices import DeviceKind, ElementType, ExecutionOptions, SessionMemory
+from .devices import (
+    Backend,
+    DeviceKind,
+    ElementType,
+    ExecutionOptions,
+    SessionMemory,
+    backend_from_string,
+)
 from .metadata import (
     BeamParameterSpec,
     CollimationType,
@@ -14,6 +21,7 @@ from .metadata import (
     ParameterRange,
     ParameterRangeType,
 )
+from .model_packager import ModelPackager
 from .normalizer import BeamParameters, ParameterNormalizer, Unit
 from .packages import read_metadata
 from .predictors import (
@@ -23,9 +31,10 @@ from .predictors import (
     VolumeFieldPredictor,
     VoxelFieldPredictor,
 )
-from .store import ModelPackager, ModelStore, load_rf3m
+from .store import ModelStore, load_rf3m, save, save_to_memory
 
 __all__ = [
+    "Backend",
     "BeamParameterSpec",
     "BeamParameters",
     "BindingError",
@@ -53,8 +62,11 @@ __all__ = [
     "Unit",
     "VolumeFieldPredictor",
     "VoxelFieldPredictor",
+    "backend_from_string",
     "load_rf3m",
     "read_metadata",
+    "save",
+    "save_to_memory",
 ]
 
 from . import rfnn_deploy as rfnn_deploy  # noqa: E402  (it imports the names above)

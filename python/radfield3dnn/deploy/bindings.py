@@ -13,7 +13,7 @@ from .._c import Floats
 from ..errors import BindingError, IncompleteSetupError
 from .buffers import Buffer, Layout, as_volume, inspect, layout_of, readings_of
 from .devices import DeviceKind, SessionMemory
-from .metadata import ModelInput, ModelOutput
+from .metadata import ModelInput, ModelOutput, names_in
 
 # In the order of rfnn_input_kind.
 INPUTS = [
@@ -28,6 +28,12 @@ OUTPUTS = [ModelOutput.FLUX, ModelOutput.SPECTRUM, ModelOutput.AIR_KERMA, ModelO
 
 def _kind_of(flag: ModelOutput) -> int:
     return _handles.output_names().index(str(flag.name).lower())
+
+
+def given_outputs(predictor: Any) -> ModelOutput:
+    """Those that can be bound, which leaves out a dose that is refused."""
+    check = _c.lib.rfnn_predictor_check_output
+    return ModelOutput(sum(f for f in OUTPUTS if check(predictor, _kind_of(f), _c.ffi.NULL)))
 
 
 def input_widths(info: Any) -> dict[ModelInput, int]:
@@ -103,6 +109,7 @@ class Bindings:
         self, flag: ModelOutput, given: object, convert: bool, bins_first: bool | None
     ) -> None:
         name, kind = f"the {flag.name} buffer", _kind_of(flag)
+        _c.call(_c.lib.rfnn_predictor_check_output, self._predictor, kind, refusal=BindingError)
         if not self.grid[0]:
             raise IncompleteSetupError(f"call set_voxel_grid before binding {name}")
         buffer, bins = inspect(given, name), self._info.output_floats[kind]
@@ -129,9 +136,10 @@ class Bindings:
         self._review()
 
     def check_complete(self) -> None:
-        missing = [] if self.grid[0] else ["a voxel grid"]
-        missing += [f"the input {f.name}" for f in input_widths(self._info) if f not in self.inputs]
-        missing += [] if self.outputs else ["an output"]
+        unbound = [flag for flag in input_widths(self._info) if flag not in self.inputs]
+        missing = [] if self.grid[0] else ["a grid (set_voxel_grid)"]
+        missing += [f"{names_in(flag)} (bind_global_parameter)" for flag in unbound]
+        missing += [] if self.outputs else ["an output (bind_output_layer)"]
         if missing:
             raise IncompleteSetupError(f"the predictor still needs {', '.join(missing)}")
         for flag, output in self.outputs.items():
@@ -196,13 +204,14 @@ class Bindings:
     def _check_match(self, buffer: Buffer, is_dense: bool, convert: bool, name: str) -> bool:
         """Whether the library's use of it needs a copy, which the caller must have accepted."""
         runs_on_gpu, is_on_gpu = self._memory.device == DeviceKind.Cuda, buffer.host is None
-        faults = [
-            f"holds {buffer.dtype}" * (buffer.dtype != np.float32),
-            "is not aligned" * (buffer.address % buffer.dtype.itemsize != 0),
-            "is strided" * (not is_dense),
-            f"is on {'CUDA' if is_on_gpu else 'the CPU'}" * (is_on_gpu != runs_on_gpu),
-        ]
-        if any(faults) and (is_on_gpu or not convert):
+        checks = {
+            "PRECISION": f"holds {buffer.dtype}" * (buffer.dtype != np.float32),
+            "ALIGNMENT": "is not aligned" * (buffer.address % buffer.dtype.itemsize != 0),
+            "LAYOUT": "is strided" * (not is_dense),
+            "DEVICE": f"is on {'CUDA' if is_on_gpu else 'the CPU'}" * (is_on_gpu != runs_on_gpu),
+        }
+        faults = {kind: fault for kind, fault in checks.items() if fault}
+        if faults and (is_on_gpu or not convert):
             remedy = (
                 "; a GPU's memory is never converted"
                 if is_on_gpu
@@ -210,16 +219,18 @@ class Bindings:
                 "(once for an input, on every run for an output)"
             )
             raise BindingError(
-                f"{name} {' and '.join(filter(None, faults))}, but this {self._memory.provider} "
-                f"session takes contiguous float32 on {'CUDA' if runs_on_gpu else 'the CPU'}; "
-                f"make it so{remedy}"
+                f"{', '.join(faults)}: {name} {' and '.join(faults.values())}, but this "
+                f"{self._memory.provider} session takes contiguous float32 on "
+                f"{'CUDA' if runs_on_gpu else 'the CPU'}; make it so{remedy}"
             )
-        return any(faults)
+        return bool(faults)
 
 
 def _check_size(buffer: Buffer, count: int, name: str) -> None:
     if buffer.size < count:
-        raise BindingError(f"{name} is too small: it has {buffer.size} elements, and needs {count}")
+        raise BindingError(
+            f"CAPACITY: {name} is too small; it has {buffer.size} elements, and needs {count}"
+        )
 
 
 def _native(buffer: Buffer, **more: object) -> Any:

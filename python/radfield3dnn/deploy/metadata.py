@@ -31,6 +31,11 @@ class ModelOutput(IntFlag):
     SEPARATE_CHANNELS = 0x20
 
 
+def names_in(flags: ModelInput | ModelOutput) -> str:
+    """As the C++ headers spell them, such as TubeSpectrum|BeamDirection."""
+    return (flags.name or "").title().replace("_", "")
+
+
 class ParameterRangeType(IntEnum):
     MinMax = 0
     Spectrum = 1

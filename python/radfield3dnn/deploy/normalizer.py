@@ -37,7 +37,8 @@ PURE_NUMBERS = {None: 1.0, Unit.Metres: 1.0}
 class BeamParameters:
     direction: Sequence[float] | Floats
     origin: Sequence[float] | Floats = (0.5, 0.5, 0.5)
-    """The source, from 0 to 1 across the box. Only its distance from the centre counts."""
+    """The source, from 0 to 1 across the box. Only its distance from the centre counts. The centre
+    itself stands for the shortest distance that the model learnt."""
     spectrum: Sequence[float] | Floats = ()
     """In the bins of `input_spectrum_layout`."""
     rect: Sequence[float] | Floats = (0.0, 0.0)
@@ -52,7 +53,7 @@ def _tube_spectrum(info: Any, photons: ArrayLike) -> Spectrum:
     return Spectrum(photons, info.tube_binning.first_edge_ev, info.tube_binning.bin_width_ev)
 
 
-def metric_beam(info: Any, given: BeamParameters) -> Beam:
+def _metric_beam(info: Any, given: BeamParameters) -> Beam:
     bins = input_widths(info).get(ModelInput.TUBE_SPECTRUM)
     if bins and np.size(given.spectrum) != bins:
         raise RuntimeError(f"the model takes {bins} spectrum bins, not {np.size(given.spectrum)}")
@@ -76,6 +77,19 @@ def normalise(model: Any, beam: Beam, kind: int, extrapolate: bool) -> Floats:
     room = _c.address(values), values.size
     _c.call(_c.lib.rfnn_model_normalise, model, native.pointer, kind, extrapolate, *room)
     return values
+
+
+def beam_inputs(model: Any, given: BeamParameters, extrapolate: bool) -> list[Floats]:
+    """The normalised values of each of INPUTS."""
+    info = _c.lib.rfnn_model_get_info(model)
+    beam = _metric_beam(info, given)
+    is_at_centre = all(coordinate == 0.5 for coordinate in given.origin)
+    return [
+        np.zeros(info.input_floats[kind], np.float32)
+        if is_at_centre and flag == ModelInput.SOURCE_DISTANCE
+        else normalise(model, beam, kind, extrapolate)
+        for kind, flag in enumerate(INPUTS)
+    ]
 
 
 def default_inputs(model: Any, extrapolate: bool) -> dict[int, Floats]:

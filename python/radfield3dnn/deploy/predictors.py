@@ -17,10 +17,10 @@ from .._c import AnyPath, Floats
 from ..errors import BindingError, DomainError
 from ..fields import on_grid
 from . import packages
-from .bindings import INPUTS, OUTPUTS, Bindings, input_widths
+from .bindings import INPUTS, OUTPUTS, Bindings, given_outputs, input_widths
 from .devices import Backend, ExecutionOptions, SessionMemory, memory_of, open_on
-from .metadata import ModelInput, ModelOutput
-from .normalizer import BeamParameters, ParameterNormalizer, default_inputs, metric_beam, normalise
+from .metadata import ModelInput, ModelOutput, names_in
+from .normalizer import BeamParameters, ParameterNormalizer, beam_inputs, default_inputs
 
 
 class PredictorType(IntEnum):
@@ -88,9 +88,10 @@ class VolumeFieldPredictor:
         choice: Backend | ExecutionOptions,
         threads: int = 0,
         extrapolate: bool = False,
+        insist: bool = False,
     ) -> None:
-        self._package, self._threads, self._extrapolate = package, threads, extrapolate
-        self._is_bare = False
+        self._package, self._extrapolate, self._is_bare = package, extrapolate, False
+        self._options = {"threads": threads, "extrapolate": extrapolate, "insist": insist}
         self._model = open_on(package, choice)
         self._info = info = _c.lib.rfnn_model_get_info(self._model)
         self._widths, self._defaults = input_widths(info), default_inputs(self._model, extrapolate)
@@ -100,8 +101,9 @@ class VolumeFieldPredictor:
 
         header = packages.header_of(package)
         # Where a header and its graphs differ, the graphs are right.
-        used = sum(self._widths)
-        self.interface = replace(header.interface, inputs=header.interface.inputs | used)
+        inputs = header.interface.inputs | sum(self._widths)
+        outputs = header.interface.outputs | given_outputs(self._predictor)
+        self.interface = replace(header.interface, inputs=inputs, outputs=outputs)
         self.domain, self.provenance = header.domain, header.provenance
         self.metrics = header.metrics
         self.graph_names = list(packages.graphs_of(package))
@@ -131,11 +133,12 @@ class VolumeFieldPredictor:
 
     def __repr__(self) -> str:
         interface, backend = self.interface, _c.string(self._info.backend)
+        grid = "x".join(map(str, self.voxel_grid))
         box = " x ".join(f"{edge:.4g}" for edge in self.field_dimensions_m)
         return (
             f"<{self.__class__.__name__} on {self.session_memory.provider} ({backend}), interface "
-            f"{interface.id:#018x}: {interface.inputs.name} -> {interface.outputs.name}, "
-            f"{'absolute' if self.absolute else 'relative'} flux, grid {self.voxel_grid}, "
+            f"{interface.id:#018x}: {names_in(interface.inputs)} -> {names_in(interface.outputs)}, "
+            f"{'absolute' if self.absolute else 'relative'} flux, grid {grid}, "
             f"{self.input_spectrum_bins} bins in and {self.spectrum_bins} out, box {box} m, "
             f"graphs {self.graph_names}>"
         )
@@ -189,8 +192,7 @@ class VolumeFieldPredictor:
         """Its shape is honoured: flux[x, y, z], and spectrum[bin, x, y, z] or [x, y, z, bin]. Where
         both fit, `bins_first` must say which is meant. A flat buffer has x fastest, and each
         voxel's bins together."""
-        is_output = isinstance(flag, ModelOutput) and flag in OUTPUTS
-        if not is_output or not self.interface.gives(flag):
+        if not isinstance(flag, ModelOutput) or flag not in OUTPUTS:
             raise BindingError(f"{flag!r} is not one of {self.interface.outputs!r}")
         with self._lock:
             self._bindings.bind_output(flag, buffer, convert_buffer, bins_first)
@@ -222,7 +224,7 @@ class VolumeFieldPredictor:
             return self._run_anew(self._for_grids, encoded, counts, self._run_grid)
 
     def _new_predictor(self) -> Any:
-        predictor = _handles.open_predictor(self._model, threads=self._threads)
+        predictor = _handles.open_predictor(self._model, **self._options)
         for kind, values in self._defaults.items():
             _c.call(_c.lib.rfnn_predictor_bind_input, predictor, kind, _handles.buffer(values))
         return predictor
@@ -257,9 +259,7 @@ class VolumeFieldPredictor:
             parts = [beam.direction, distance, beam.spectrum, beam.rect, beam.translation or ()]
             values = [np.array(part, np.float32) for part in parts]
         else:
-            metric = metric_beam(self._info, beam)
-            kinds = range(len(INPUTS))
-            values = [normalise(self._model, metric, kind, self._extrapolate) for kind in kinds]
+            values = beam_inputs(self._model, beam, self._extrapolate)
         inputs = {flag: values[INPUTS.index(flag)] for flag in self._widths}
         for flag, width in self._widths.items():
             if inputs[flag].size != width:

@@ -1,7 +1,3 @@
-"""All of `radfield3dnn.deploy`, with the calls that write packages and name back ends."""
+"""`radfield3dnn.deploy`, under the name of radfield3d-nn's native module."""
 
 from . import *  # noqa: F403
-from .devices import Backend as Backend
-from .devices import backend_from_string as backend_from_string
-from .store import save as save
-from .store import save_to_memory as save_to_memory

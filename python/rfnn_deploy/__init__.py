@@ -1,0 +1,3 @@
+"""`radfield3dnn.deploy`, for callers that import radfield3d-nn's native module directly."""
+
+from radfield3dnn.deploy import *  # noqa: F403
