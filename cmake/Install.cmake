@@ -75,6 +75,7 @@ foreach(name ${unbuilt_headers})
     list(REMOVE_ITEM headers ${PROJECT_SOURCE_DIR}/include/rfnn/${name})
 endforeach()
 install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/rfnn)
+install(DIRECTORY include/radfield3d-nn DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/rfnn)
 
 install(EXPORT rfnn NAMESPACE rfnn:: FILE rfnn-targets.cmake DESTINATION ${package_folder})

@@ -43,8 +43,13 @@ else()
     list(FILTER sources EXCLUDE REGEX "^cuda/")
 endif()
 
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
+list(APPEND sources upstream/test_deploy.cpp)
+set_source_files_properties(upstream/test_deploy.cpp PROPERTIES COMPILE_OPTIONS -O0) # it builds sooner
+
 foreach(source ${sources})
-    string(REGEX REPLACE "test_(.*)\\.c$" "\\1" name ${source})
+    string(REGEX REPLACE "test_(.*)\\.c(pp)?$" "\\1" name ${source})
     string(REPLACE "/" "_" target test_${name})
     add_executable(${target} ${source})
     target_link_libraries(${target} PRIVATE test_support)
