@@ -63,6 +63,8 @@ typedef struct rfnn_field_info {
     size_t scene_input_count;
 } rfnn_field_info;
 
+#define RFNN_VMF_LOBE_FLOATS 5
+
 typedef enum rfnn_layer_type {
     RFNN_LAYER_UNKNOWN, /* kept and saved, but only its bytes can be read */
     RFNN_LAYER_F16,
@@ -74,7 +76,11 @@ typedef enum rfnn_layer_type {
     RFNN_LAYER_U32,
     RFNN_LAYER_U64,
     RFNN_LAYER_HISTOGRAM, /* a float per bin */
-    RFNN_LAYER_SPHERICAL  /* a float per direction, azimuth fastest */
+    RFNN_LAYER_SPHERICAL, /* a float per direction, azimuth fastest */
+    RFNN_LAYER_I64,
+    /* Von Mises-Fisher lobes of direction, each RFNN_VMF_LOBE_FLOATS floats: its weight, the x, y
+     * and z of its mean direction of travel, and its concentration. */
+    RFNN_LAYER_VMF_MIXTURE
 } rfnn_layer_type;
 
 typedef struct rfnn_layer {

@@ -16,13 +16,13 @@ from .beams import Beam, NamedInput, NativeBeam, beam_from_c, inputs_from_c, nat
 TEXTS = "geometry physics_list tube software software_version repository commit doi".split()  # noqa: SIM905
 SCENE_KEYS = "rfnn_scene", "rfnn_solids"
 # By rfnn_layer_type.
-DTYPES = ["u1", "<f2", "<f4", "<f8", "i1", "u1", "<i4", "<u4", "<u8", "<f4", "<f4"]
+DTYPES = ["u1", "<f2", "<f4", "<f8", "i1", "u1", "<i4", "<u4", "<u8", "<f4", "<f4", "<i8", "<f4"]
 
 
 @dataclass(eq=False)
 class Layer:
     values: NDArray[Any]
-    """[x, y, z], or [x, y, z, component]."""
+    """[x, y, z], or [x, y, z, component]. Lobes of direction are [x, y, z, lobe, 5]."""
     unit: str = ""
     bin_width_ev: float = 0.0
     """Of a histogram, whose bins start at 0."""
@@ -64,6 +64,8 @@ def _layer_from_c(layer: Any, counts: Sequence[int]) -> Layer:
     components = flat.size // layer.voxels
     is_scalar = components == 1 and layer.type != _c.lib.RFNN_LAYER_HISTOGRAM
     values = on_grid(flat, counts, 0 if is_scalar else components)
+    if layer.type == _c.lib.RFNN_LAYER_VMF_MIXTURE:
+        values = values.reshape(*values.shape[:3], -1, _c.lib.RFNN_VMF_LOBE_FLOATS)
     return Layer(values, _c.string(layer.unit), layer.energy.bin_width_ev)
 
 

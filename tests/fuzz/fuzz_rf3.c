@@ -6,10 +6,12 @@
 
 static void add_every_type(rfnn_field *field, const char *channel, rfnn_arena *arena) {
     rfnn_error error;
-    for (rfnn_layer_type type = RFNN_LAYER_F16; type <= RFNN_LAYER_SPHERICAL; type++) {
+    for (rfnn_layer_type type = RFNN_LAYER_F16; type <= RFNN_LAYER_VMF_MIXTURE; type++) {
+        const bool has_two = type == RFNN_LAYER_HISTOGRAM || type == RFNN_LAYER_SPHERICAL;
+        const int others = type == RFNN_LAYER_VMF_MIXTURE ? RFNN_VMF_LOBE_FLOATS : 1;
         const rfnn_layer shape = {.name = rfnn_arena_format(arena, "layer %d", type),
                                   .type = type,
-                                  .components = type >= RFNN_LAYER_HISTOGRAM ? 2 : 1,
+                                  .components = has_two ? 2 : others,
                                   .stored_bin_width = 75e3F,
                                   .energy = {2, 75e3F},
                                   .segments = {2, 1}};

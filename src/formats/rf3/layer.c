@@ -18,6 +18,7 @@ static const struct spelling {
     {"unsigned char", RFNN_LAYER_U8, 1},
     {"int", RFNN_LAYER_I32, 1},
     {"unsigned int", RFNN_LAYER_U32, 1},
+    {"int64_t", RFNN_LAYER_I64, 1},
     {"uint64_t", RFNN_LAYER_U64, 1},
     {"unsigned long long", RFNN_LAYER_U64, 1},
     {"unsigned __int64", RFNN_LAYER_U64, 1},
@@ -26,6 +27,7 @@ static const struct spelling {
     {"glm::vec4", RFNN_LAYER_F32, 4},
     {"histogram", RFNN_LAYER_HISTOGRAM, 0},
     {"spherical", RFNN_LAYER_SPHERICAL, 0},
+    {"vmf_mixture", RFNN_LAYER_VMF_MIXTURE, 0},
 };
 
 const char *rfnn_rf3_type_name(rfnn_layer_type type, int components) {
@@ -43,6 +45,7 @@ rfnn_dtype rfnn_rf3_dtype(rfnn_layer_type type) {
     case RFNN_LAYER_U8: return RFNN_U8;
     case RFNN_LAYER_I32: return RFNN_I32;
     case RFNN_LAYER_U32: return RFNN_U32;
+    case RFNN_LAYER_I64: return RFNN_I64;
     case RFNN_LAYER_U64: return RFNN_U64;
     default: return RFNN_F32;
     }
@@ -128,6 +131,14 @@ static bool decode_spherical(rfnn_layer *layer, rfnn_bytes header, rfnn_error *e
     return true;
 }
 
+static bool decode_vmf_mixture(rfnn_layer *layer, rfnn_bytes header, rfnn_error *error) {
+    if (header.size != RFNN_RF3_UNUSED_BYTES + 4)
+        return fail_type_header(layer, header.size, error);
+    uint32_t lobes;
+    memcpy(&lobes, header.data + RFNN_RF3_UNUSED_BYTES, 4);
+    return set_components(layer, lobes, RFNN_VMF_LOBE_FLOATS, error);
+}
+
 bool rfnn_rf3_decode_type(rfnn_layer *layer, rfnn_bytes type_header, rfnn_error *error) {
     const struct spelling found = identify(layer->type_name, layer->voxel_bytes);
     layer->type = found.type;
@@ -137,6 +148,8 @@ bool rfnn_rf3_decode_type(rfnn_layer *layer, rfnn_bytes type_header, rfnn_error 
     if (found.type == RFNN_LAYER_HISTOGRAM && !decode_histogram(layer, type_header, error))
         return false;
     if (found.type == RFNN_LAYER_SPHERICAL && !decode_spherical(layer, type_header, error))
+        return false;
+    if (found.type == RFNN_LAYER_VMF_MIXTURE && !decode_vmf_mixture(layer, type_header, error))
         return false;
     const size_t expected = layer->components * rfnn_dtype_bytes(rfnn_rf3_dtype(layer->type));
     if (layer->voxel_bytes != expected)

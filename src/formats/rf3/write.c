@@ -18,6 +18,7 @@ static size_t type_header_bytes(const rfnn_rf3_layer *layer) {
     case RFNN_LAYER_UNKNOWN: return layer->type_header.size;
     case RFNN_LAYER_HISTOGRAM: return RFNN_RF3_UNUSED_BYTES + 12;
     case RFNN_LAYER_SPHERICAL: return RFNN_RF3_UNUSED_BYTES + 8;
+    case RFNN_LAYER_VMF_MIXTURE: return RFNN_RF3_UNUSED_BYTES + 4;
     default: return 0;
     }
 }
@@ -50,6 +51,9 @@ static bool write_layer(rfnn_writer *out, const rfnn_rf3_layer *layer, rfnn_erro
     } else if (view->type == RFNN_LAYER_SPHERICAL) {
         write_text(out, "", RFNN_RF3_UNUSED_BYTES);
         rfnn_writer_write(out, view->segments, 8);
+    } else if (view->type == RFNN_LAYER_VMF_MIXTURE) {
+        write_text(out, "", RFNN_RF3_UNUSED_BYTES);
+        rfnn_writer_write(out, &(uint32_t){view->components / RFNN_VMF_LOBE_FLOATS}, 4);
     } else if (!known) {
         rfnn_writer_write(out, layer->type_header.data, layer->type_header.size);
     }
