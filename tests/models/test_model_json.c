@@ -108,6 +108,7 @@ static void mistakes_are_refused_with_a_remedy(void **state) {
         {"SRBFNet", "'spectra_encoding_params': {}", "spectra_encoding_params: unknown key"},
         {"SPERFNet", "'scalar_encoding_dims': 4", "scalar_encoding_dims: unknown key"},
         {"PBRFNetCPP", "", "train a PBRFNet instead"},
+        {"PBRFNetTCNN", "", "train a PBRFNet instead"},
         {"SPERFNetCPP", "", "train a SPERFNet instead"},
         {"Other", "", "there is no model \"Other\"; choose from BeamNet, SRBFNet"},
     };

@@ -25,14 +25,20 @@ static const rfnn_setting model_json_keys[] = {
 };
 static const rfnn_settings model_json_settings = RFNN_SETTINGS(model_json, model_json_keys);
 
+/* Whether it is that of the architecture's tiny-cuda-nn variant in radfield3d-nn. */
+static bool is_tcnn_name(const char *name, const rfnn_architecture *architecture) {
+    const size_t length = strlen(architecture->name);
+    return strncasecmp(name, architecture->name, length) == 0 &&
+           (strcasecmp(name + length, "CPP") == 0 || strcasecmp(name + length, "TCNN") == 0);
+}
+
 static bool find(const char *name, const rfnn_architecture **found, rfnn_error *error) {
     char names[256] = "";
     for (size_t i = 0, used = 0; i < RFNN_COUNT(architectures); i++) {
         *found = architectures[i];
         if (strcasecmp(name, (*found)->name) == 0)
             return true;
-        const size_t length = strlen((*found)->name);
-        if (strncasecmp(name, (*found)->name, length) == 0 && strcasecmp(name + length, "CPP") == 0)
+        if (is_tcnn_name(name, *found))
             return RFNN_FAIL(
                 error, RFNN_ERROR_UNSUPPORTED,
                 "model_name: %s is a deprecated tiny-cuda-nn model; train a %s instead", name,
