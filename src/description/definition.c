@@ -9,8 +9,6 @@
 
 #define REFUSE(...) RFNN_FAIL(r->error, RFNN_ERROR_ARGUMENT, __VA_ARGS__)
 
-enum { MAX_ENTRIES = RFNN_SCENE_MAX_SOLIDS };
-
 static const char *const shapes[] = {[RFNN_COLLIMATION_RECTANGLE] = "rectangle",
                                      [RFNN_COLLIMATION_CONE] = "cone",
                                      [RFNN_COLLIMATION_ELLIPSOID] = "ellipsoid"};
@@ -60,7 +58,7 @@ static const rfnn_setting entry_keys[] = {
 };
 
 typedef struct sections {
-    json_t *metaparameters, *parameters, *transformations, *tallies;
+    json_t *metaparameters, *parameters, *sets, *transformations, *tallies;
     json_t *meta[RFNN_PARAMETER_COUNT], *pose[RFNN_SCALE + 1][3];
     bool join_channels;
 } sections;
@@ -68,6 +66,7 @@ typedef struct sections {
 static const rfnn_setting section_keys[] = {
     {"Metaparameters", RFNN_OBJECT_AT(sections, metaparameters)},
     {"Parameters", RFNN_ANY_AT(sections, parameters)},
+    {"ParameterSets", RFNN_ANY_AT(sections, sets)},
     {"GeometryTransformations", RFNN_OBJECT_AT(sections, transformations)},
 };
 
@@ -212,6 +211,39 @@ static bool read_parameter(const reader *r, const json_t *json) {
     return true;
 }
 
+/* What the sets say of a parameter replaces what the other sections do. */
+static bool read_column(const reader *r, const rfnn_set_column *column) {
+    rfnn_definition *definition = r->definition;
+    rfnn_nearest nearest = {.name = ""};
+    const int p =
+        rfnn_choices_search(RFNN_CHOICES(rfnn_definition_keys, parameter, RFNN_PARAMETER_COUNT),
+                            column->name, &nearest);
+    if (r->skims && (p < 0 || p >= RFNN_PARAMETER_PHI))
+        return true;
+    const int other = rfnn_choices_search(
+        RFNN_CHOICES(definition->others, name, definition->other_count), column->name, &nearest);
+    rfnn_distribution *d = p >= 0       ? &definition->parameters[p]
+                           : other >= 0 ? &definition->others[other]
+                                        : &definition->others[definition->other_count++];
+    const rfnn_definition_key *key = p >= 0 ? &rfnn_definition_keys[p] : &one_number;
+    const entry e = {.name = p >= 0 ? key->parameter : column->name, .values = column->values};
+    const rfnn_distribution common = *d;
+    return (read_distribution(r, e, key, d) &&
+            rfnn_set_column_apply(column, definition->set_count, &common, r->arena, d, r->error)) ||
+           r->skims;
+}
+
+static bool read_sets(const reader *r) {
+    rfnn_parameter_sets sets;
+    if (!rfnn_parameter_sets_read(r->found.sets, r->arena, &sets, r->error))
+        return r->skims;
+    r->definition->set_count = sets.count;
+    for (size_t i = 0; i < sets.column_count; i++)
+        if (!read_column(r, &sets.columns[i]))
+            return false;
+    return true;
+}
+
 static bool read_transformation(const reader *r, json_t *json, rfnn_transformation *t) {
     sections found = {0};
     if (!parse(r, (rfnn_settings)RFNN_SETTINGS(sections, pose_keys), json, "", &found))
@@ -236,15 +268,18 @@ static bool read_sections(reader *r) {
         return false;
     const size_t parameters = json_array_size(r->found.parameters);
     const size_t solids = json_object_size(r->found.transformations);
-    if (parameters > MAX_ENTRIES || solids > MAX_ENTRIES)
-        return REFUSE("a section may have %d entries: remove some", MAX_ENTRIES);
-    definition->others = RFNN_NEW(r->arena, rfnn_distribution, parameters);
+    if (RFNN_MAX(parameters, solids) > RFNN_DEFINITION_MAX_ENTRIES)
+        return REFUSE("a section may have %d entries: remove some", RFNN_DEFINITION_MAX_ENTRIES);
+    const size_t columns = r->found.sets ? RFNN_DEFINITION_MAX_ENTRIES : 0;
+    definition->others = RFNN_NEW(r->arena, rfnn_distribution, parameters + columns);
     definition->transformations = RFNN_NEW(r->arena, rfnn_transformation, solids);
     if (!definition->others || !definition->transformations)
         return RFNN_FAIL_MEMORY(r->error);
     for (size_t i = 0; i < parameters; i++)
         if (!read_parameter(r, json_array_get(r->found.parameters, i)))
             return false;
+    if (r->found.sets && !read_sets(r))
+        return false;
     const char *solid;
     json_t *json;
     json_object_foreach (r->found.transformations, solid, json) {

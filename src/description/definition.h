@@ -4,6 +4,9 @@
 #include "description/scene.h"
 #include "exposure/inputs.h"
 
+#define RFNN_DEFINITION_MAX_ENTRIES RFNN_SCENE_MAX_SOLIDS /* in one section */
+#define RFNN_DEFINITION_MAX_SETS 100000
+
 typedef enum rfnn_definition_parameter {
     RFNN_PARAMETER_DISTANCE,
     RFNN_PARAMETER_OPENING,
@@ -50,6 +53,7 @@ typedef struct rfnn_distribution {
     size_t count;                  /* 0 with a name: its values cannot be read */
     int width;                     /* numbers in each value */
     bool is_range, has_whole_ends;
+    const uint32_t *of_field; /* [set_count], each field's index in `values`; NULL: it is drawn */
 } rfnn_distribution;
 
 /* An entry of "GeometryTransformations". */
@@ -67,6 +71,7 @@ typedef struct rfnn_definition {
     size_t other_count;
     rfnn_transformation *transformations;
     size_t transformation_count;
+    size_t set_count; /* of "ParameterSets", which has one for each field; 0 without them */
     bool join_channels;
     unsigned tallies; /* a sum of rfnn_extra_tally */
     rfnn_error fault; /* the last that was passed over, or RFNN_OK */
@@ -81,6 +86,29 @@ bool rfnn_definition_read(const char *path, rfnn_arena *arena, rfnn_definition *
  * definition will do. It takes over `root` or, if that is NULL, loads the file. */
 bool rfnn_definition_skim(const char *path, json_t *root, rfnn_arena *arena,
                           rfnn_definition *definition, rfnn_error *error);
+
+/* parameter_sets.c: the values that "ParameterSets" gives to one parameter. */
+typedef struct rfnn_set_column {
+    const char *name;
+    json_t *values;   /* a list */
+    json_t *texts;    /* the place in it of each that is a text */
+    uint32_t *of_set; /* [sets]: a place in `values`, from 1; 0 if the set leaves it out */
+} rfnn_set_column;
+
+typedef struct rfnn_parameter_sets {
+    size_t count;
+    rfnn_set_column *columns;
+    size_t column_count;
+} rfnn_parameter_sets;
+
+bool rfnn_parameter_sets_read(json_t *json, rfnn_arena *arena, rfnn_parameter_sets *sets,
+                              rfnn_error *error);
+
+/* `listed` holds the column's values, and gets each field's choice among them. A set that leaves
+ * the parameter out takes the value of `common`, which is what the other sections say. */
+bool rfnn_set_column_apply(const rfnn_set_column *column, size_t set_count,
+                           const rfnn_distribution *common, rfnn_arena *arena,
+                           rfnn_distribution *listed, rfnn_error *error);
 
 /* definition_summary.c. The least and the greatest value of one of its numbers. */
 rfnn_interval rfnn_distribution_span(const rfnn_distribution *distribution, int number);

@@ -40,7 +40,7 @@ bool rfnn_definition_get_ranges(const rfnn_definition *definition, rfnn_ranges *
     if (definition->fault.status != RFNN_OK)
         return RFNN_FAIL(error, RFNN_ERROR_FORMAT, "%s: %s", definition->path,
                          definition->fault.message);
-    if (!json_is_array(json_object_get(definition->root, "Parameters")))
+    if (!definition->set_count && !json_is_array(json_object_get(definition->root, "Parameters")))
         return RFNN_FAIL(error, RFNN_ERROR_FORMAT,
                          "%s: it has no list \"Parameters\": give the definition that the dataset "
                          "was generated from",

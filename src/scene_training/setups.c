@@ -175,6 +175,11 @@ static bool open_definition(const char *path, rfnn_arena *arena, rfnn_setups *se
                          "%s: it names several geometries or world materials, and a model learns "
                          "one scene: keep one of each",
                          path);
+    if (plan->definition.set_count)
+        return RFNN_FAIL(error, RFNN_ERROR_UNSUPPORTED,
+                         "%s: \"ParameterSets\" lists single fields, and a scene model learns "
+                         "ranges: give those in \"Parameters\", or simulate a dataset",
+                         path);
     setups->plan = plan;
     setups->scene = plan->scenes->scene;
     return true;

@@ -30,8 +30,14 @@ typedef struct job {
 static bool prepare(job *j, rfnn_error *error) {
     rfnn_simulate_dataset_options *o = &j->options;
     const rfnn_distribution *given = j->plan.definition.parameters;
-    const double stated = rfnn_distribution_span(&given[RFNN_PARAMETER_SAMPLES], 0).min;
-    const double samples = o->samples ? (double)o->samples : stated;
+    const rfnn_distribution *stated = &given[RFNN_PARAMETER_SAMPLES];
+    const size_t sets = j->plan.definition.set_count;
+    const double samples = o->samples     ? (double)o->samples
+                           : stated->name ? rfnn_distribution_span(stated, 0).min
+                                          : (double)sets;
+    if (sets && samples > (double)sets)
+        return REFUSE("%s: %g fields are asked for, but \"ParameterSets\" has sets for %zu",
+                      j->plan.definition.path, samples, sets);
     if (!(samples >= 1 && samples <= RFNN_SIMULATE_MAX_FIELDS))
         return REFUSE("%s: %g fields: give \"nSamples\" from 1 to %d in \"Metaparameters\"",
                       j->plan.definition.path, samples, RFNN_SIMULATE_MAX_FIELDS);

@@ -18,9 +18,23 @@ typedef struct drawing {
 } drawing;
 
 /* Each parameter has a stream of its own, so adding one leaves the others' draws as they were. */
-static size_t draw_index(const drawing *d, const rfnn_distribution *from, size_t count) {
+static size_t draw_below(const drawing *d, const rfnn_distribution *from, size_t count) {
     rfnn_random random = rfnn_random_stream(d->seed, from->name ? from->name : "", d->index);
     return count ? rfnn_random_below(&random, count) : 0;
+}
+
+/* Among its values. */
+static size_t draw_index(const drawing *d, const rfnn_distribution *from) {
+    return from->of_field ? from->of_field[d->index] : draw_below(d, from, from->count);
+}
+
+/* Among the plan's spectra: any that the definition names, or that the field's set does. */
+static size_t draw_spectrum_index(const drawing *d) {
+    const rfnn_distribution *names = &d->given[RFNN_PARAMETER_SPECTRA];
+    if (!names->of_field)
+        return draw_below(d, names, d->plan->spectrum_count);
+    const size_t *first = &d->plan->first_spectra[draw_index(d, names)];
+    return first[0] + draw_below(d, names, first[1] - first[0]);
 }
 
 /* With `may_be_whole`, a range whose ends are both written as integers gives whole numbers, as in
@@ -29,7 +43,7 @@ static size_t draw_index(const drawing *d, const rfnn_distribution *from, size_t
 static rfnn_definition_value draw_value(const drawing *d, const rfnn_distribution *from,
                                         bool may_be_whole) {
     if (!from->is_range)
-        return from->values[draw_index(d, from, from->count)];
+        return from->values[draw_index(d, from)];
     rfnn_definition_value value = from->values[0];
     rfnn_random random = rfnn_random_stream(d->seed, from->name, d->index);
     for (int n = 0; n < from->width; n++) {
@@ -89,7 +103,7 @@ static bool draw_spectrum(const drawing *d, rfnn_field_job *job, rfnn_error *err
     if (d->given[RFNN_PARAMETER_VOLTAGE].name)
         return draw_tube(d, job, error);
     if (d->plan->spectrum_count) {
-        const size_t i = draw_index(d, &d->given[RFNN_PARAMETER_SPECTRA], d->plan->spectrum_count);
+        const size_t i = draw_spectrum_index(d);
         *spectrum = d->plan->spectra[i].spectrum;
         job->tube = d->plan->spectra[i].name;
     } else {
@@ -177,8 +191,7 @@ bool rfnn_plan_draw_setup(const rfnn_plan *plan, uint64_t seed, size_t index, rf
     const rfnn_distribution *geometry = &d.given[RFNN_PARAMETER_GEOMETRY];
     const rfnn_distribution *world = &d.given[RFNN_PARAMETER_WORLD];
     const rfnn_plan_scene *planned =
-        &plan->scenes[draw_index(&d, geometry, geometry->count) * RFNN_MAX(world->count, 1) +
-                      draw_index(&d, world, world->count)];
+        &plan->scenes[draw_index(&d, geometry) * RFNN_MAX(world->count, 1) + draw_index(&d, world)];
     *job = (rfnn_field_job){.scene = planned->scene};
     return draw_beam(&d, &job->simulation.beam, error) &&
            draw_scoring(&d, &job->simulation, error) &&

@@ -233,11 +233,14 @@ static bool load_spectrum(rfnn_plan *plan, rfnn_plan_spectrum *entry, rfnn_error
 
 static bool load_spectra(rfnn_plan *plan, rfnn_error *error) {
     const rfnn_distribution *names = &plan->definition.parameters[RFNN_PARAMETER_SPECTRA];
-    for (size_t i = 0; i < names->count; i++)
-        if (!list_spectra(
-                plan, rfnn_path_beside(plan->definition.path, names->values[i].text, plan->arena),
-                error))
+    if (!(plan->first_spectra = RFNN_NEW(plan->arena, size_t, names->count + 1)))
+        return RFNN_FAIL_MEMORY(error);
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->values[i].text;
+        if (!list_spectra(plan, rfnn_path_beside(plan->definition.path, name, plan->arena), error))
             return false;
+        plan->first_spectra[i + 1] = plan->spectrum_count;
+    }
     for (size_t i = 0; i < plan->spectrum_count; i++)
         if (!load_spectrum(plan, &plan->spectra[i], error))
             return false;

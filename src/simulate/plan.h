@@ -34,7 +34,8 @@ typedef struct rfnn_plan {
     rfnn_plan_scene *scenes; /* [geometries][world materials] */
     rfnn_plan_spectrum *spectra;
     size_t spectrum_count, spectrum_capacity;
-    uint64_t fingerprint; /* of the scenes and spectra */
+    size_t *first_spectra; /* where those of each value of source_spectra start, and the last end */
+    uint64_t fingerprint;  /* of the scenes and spectra */
 } rfnn_plan;
 
 /* plan.c. The plan lives in the arena. */
@@ -42,7 +43,8 @@ bool rfnn_plan_read(const char *path, rfnn_arena *arena, rfnn_plan *plan, rfnn_e
 
 bool rfnn_is_filter_name(const char *name); /* such as filter_Al_mm */
 
-/* draw.c: field `index` depends on the seed and the definition, but on no other field. */
+/* draw.c: field `index` depends on the seed and the definition, but on no other field. With
+ * "ParameterSets", it must be one of theirs. */
 bool rfnn_plan_draw(const rfnn_plan *plan, uint64_t seed, size_t index, rfnn_arena *arena,
                     rfnn_field_job *job, rfnn_error *error);
 
