@@ -55,6 +55,17 @@ static void the_patient_or_the_only_moved_object_gives_the_translation(void **st
     }
 }
 
+static void parameter_sets_give_the_span_of_their_values(void **state) {
+    (void)state;
+    rfnn_error error;
+    rfnn_ranges ranges = {0};
+    const char *path = scratch_text(
+        "sets.json", "{\"ParameterSets\": [[{\"name\": \"source_distance\", \"value\": 2}],"
+                     "[{\"name\": \"source_distance\", \"value\": 1.5}]]}");
+    assert_ok(rfnn_definition_read_ranges(path, &ranges, &error));
+    assert_true(ranges.distance_m.min == 1.5F && ranges.distance_m.max == 2);
+}
+
 static void bad_definitions_are_refused_and_change_nothing(void **state) {
     (void)state;
     rfnn_error error;
@@ -95,6 +106,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_opening_is_read_in_every_form),
         cmocka_unit_test(the_patient_or_the_only_moved_object_gives_the_translation),
+        cmocka_unit_test(parameter_sets_give_the_span_of_their_values),
         cmocka_unit_test(bad_definitions_are_refused_and_change_nothing),
         cmocka_unit_test(a_generators_definition_is_read),
     };

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import radfiled3d
-from helpers import need_package, refusal, run, run_json
+from helpers import need_package, refusal, run
 from radfiled3d.glm import vec3
 from radfiled3d.metadata.v1 import Metadata
 from radfiled3d.store import FieldStore
@@ -54,31 +54,12 @@ def test_each_set_gives_one_field_in_any_shard(tmp_path):
     assert found[1].tube.tube_id in ("a.csv", "b.csv")
 
 
-def test_sets_may_hold_everything_and_give_training_its_ranges(tmp_path):
+def test_sets_may_hold_everything(tmp_path):
     tube = {"source_opening_angle": 8, "tube_voltage_kv": 80, "filter_Al_mm": 3}
-    sets = [tube | {"source_distance": 0.6 + 0.02 * i} for i in range(11)]
+    sets = [tube | {"source_distance": 0.6 + 0.02 * i} for i in range(3)]
     path, data = sequence(tmp_path, sets, common=None), tmp_path / "data"
-    run("simulate", path, "-o", data, "--fields", 10, "--threads", 1)
-    assert len(headers(data)) == 10
-    (tmp_path / "model.json").write_text('{"model_name": "SRBFNet", "parameters": {"d_model": 8}}')
-    (tmp_path / "run.yaml").write_text(
-        f"training: {{model_config: model.json, test_mode: true}}\n"
-        f"dataset: {{definition_file: {path}}}"
-    )
-    package = tmp_path / "model.rf3m"
-    run(
-        "train",
-        tmp_path / "run.yaml",
-        "--dataset_path",
-        data,
-        "--logs_path",
-        tmp_path,
-        "-o",
-        package,
-    )
-    assert (
-        run_json("info", package)["domain"]["distance_m"]["max"] > 0.8
-    )  # which only the sets reach
+    run("simulate", path, "-o", data, "--fields", 2, "--threads", 1)
+    assert len(headers(data)) == 2
     assert "lists single fields" in refusal("train", "--scene", path, "--logs_path", tmp_path)
 
 
