@@ -1,4 +1,4 @@
-# The native parts of the Python package: its extension, and the command.
+# The native parts of the Python package: its extensions, and the command.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/rfnn/*.h)
@@ -11,7 +11,13 @@ set_target_properties(_native PROPERTIES SUFFIX .abi3.so C_EXTENSIONS ON)
 target_compile_options(_native PRIVATE -w -O1)
 target_link_libraries(_native PRIVATE rfnn_train rfnn_simulate -Wl,--exclude-libs,ALL)
 
-set(parts _native rfnn_cli)
+Python_add_library(_beams MODULE beams.c)
+set_target_properties(_beams PROPERTIES SUFFIX .abi3.so)
+target_compile_definitions(_beams PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(_beams PRIVATE rfnn -Wl,--exclude-libs,ALL)
+add_dependencies(_native _beams)
+
+set(parts _native _beams rfnn_cli)
 foreach(module rfnn_shaderc rfnn_mpi rfnn_dicom)
     if(TARGET ${module})
         list(APPEND parts ${module})
@@ -24,7 +30,7 @@ endif()
 
 # For the tests, this build folder's radfield3dnn is the package, with links to the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/radfield3dnn)
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+set_target_properties(_native _beams PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/radfield3dnn radfield3dnn/[a-z_]*)
 foreach(name ${sources})

@@ -13,7 +13,8 @@ from cffi import FFI
 HEADERS = "base staff beam tables field model predictor module network cuda package tube evaluate"
 HEADERS += " train migrate simulate"
 HEADERS += " dose_report lists procedure procedure_list simulate_dose predict_dose dose_map savings"
-HEADERS += " train_scene internal/front_ends internal/dose_page"
+HEADERS += " dosimeters inspect volume builder world shader train_scene"
+HEADERS += " internal/front_ends internal/dose_page"
 
 
 def declarations(header: Path) -> str:

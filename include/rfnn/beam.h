@@ -88,7 +88,8 @@ void rfnn_beam_get_axes(const rfnn_beam *beam, float width[3], float height[3]);
 float rfnn_beam_get(const rfnn_beam *beam, const rfnn_named_input *input);
 
 /* Sets an input by its name, in any letter case. The beam's own are members: distance, cone_angle,
- * field_width, field_height, ellipsoid_angle_x and _y, translation_x, _y and _z, and roll. Any
+ * field_width, field_height, ellipsoid_angle_x and _y, translation_x, _y and _z, and roll.
+ * lao and cranial turn it as a C-arm, with its roll if that is a gantry's. Any
  * other name is taken for a scene's input, and is not copied: the beam's values then move to
  * room[RFNN_MAX_SCENE_INPUTS], which may hold them already. It fails only if that is full. */
 bool rfnn_beam_set(rfnn_beam *beam, const char *name, double value, rfnn_named_value *room,

@@ -12,8 +12,11 @@ typedef struct rfnn_inspector rfnn_inspector;
 typedef struct rfnn_inspector_info {
     const char *dataset_name;
     size_t field_count;
-    const char *const *names; /* [field_count] */
-    rfnn_field_grid grid;     /* the part of the fields' that lies in the model's box */
+    const char *const *names;             /* [field_count] */
+    const rfnn_beam *beams;               /* [field_count] */
+    const rfnn_named_input *scene_inputs; /* with the widest range that a field declares */
+    size_t scene_input_count;
+    rfnn_field_grid grid; /* the part of the fields' that lies in the model's box */
     rfnn_energy_axis energy;
     /* Fluence and dose are for a dose-area product of 1 Gy cm^2 or, if a field lacks its tube
      * spectrum, for one primary photon. */
@@ -30,6 +33,7 @@ typedef struct rfnn_inspection {
     /* Why fluence and dose are NaN everywhere: the field cannot be right, or lacks photons
      * (docs/reference/datasets.md). NULL for a sound field. */
     const char *dose_refusal;
+    double primaries; /* the photons that fluence and dose are for */
 } rfnn_inspection;
 
 /* The arguments are those of rfnn_evaluate, but `model` may be NULL. It must outlive the inspector.

@@ -32,13 +32,15 @@ rfnn_exposure_name rfnn_procedure_name_exposure(const rfnn_procedure *procedure,
 typedef struct rfnn_procedure_request {
     const float *positions_m; /* [position_count][3]; NULL for the predictor's grid */
     size_t position_count;
-    /* For fluence, air kerma, H*(10) and their error, in host memory: [places] floats, or with
-     * `one_by_one` [exposures][places]. Those that are NULL are not computed. */
+    /* In host memory: [places] floats, or with `one_by_one` [exposures][places], which flux and
+     * spectrum need. A spectrum's bins are adjacent. Those that are NULL are not computed. */
     rfnn_buffer outputs[RFNN_OUTPUT_COUNT];
     bool one_by_one;
+    bool per_primary; /* each beam has one primary photon, in place of its dose-area product */
     /* Called after each exposure, if not NULL. False ends the call with RFNN_ERROR_INTERRUPTED. */
     bool (*progress)(void *user, size_t done, size_t total);
     void *user;
+    size_t progress_every; /* calls it only after every so many exposures; 0 means 1 */
     void *reserved[8];
 } rfnn_procedure_request;
 

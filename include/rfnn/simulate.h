@@ -23,6 +23,9 @@ typedef struct rfnn_scene rfnn_scene;
 typedef struct rfnn_scene_options {
     const char *world_material; /* around the solids; NULL is air */
     rfnn_allocator allocator;
+    /* A scene file's content, as JSON. `geometry` is then only its name, and where its paths start.
+     */
+    const char *text;
 } rfnn_scene_options;
 
 /* Loads the solids and their materials. `geometry` is "lab", "torso", "supine", "room", a scene
@@ -104,6 +107,8 @@ typedef struct rfnn_simulate_dataset_options {
     /* Makes only the fields whose number leaves the remainder `shard` when divided by `shards`. */
     size_t shard, shards;
     bool mix_physics; /* adds fields to a dataset that release 0.1.0 began, with other physics */
+    /* The definition's content. Its path is then only its name, and where its paths start. */
+    const char *text;
 } rfnn_simulate_dataset_options;
 
 /* Writes folder/fields/NNNN.rf3 and a copy of the definition. Every beam is checked before the

@@ -34,6 +34,20 @@ bool rfnn_spectrum_file_read(const char *path, const rfnn_spectrum_file_options 
                              rfnn_spectrum_file **file, rfnn_error *error);
 void rfnn_spectrum_file_free(rfnn_spectrum_file *file); /* accepts NULL */
 
+/* The columns of such a file. The bins may be uneven, and a single centre is a line. */
+typedef struct rfnn_spectrum_columns {
+    const double *energies_ev; /* ascending: the [bins] centres or, with `has_edges`, [bins + 1] */
+    const double *photons;     /* [bins] */
+    size_t bins;
+    bool has_edges;
+    bool per_energy; /* the photons are for each unit of energy, and not for each bin */
+    rfnn_allocator allocator;
+} rfnn_spectrum_columns;
+
+/* Gives what reading them from a file would, for rfnn_spectrum_file_free. */
+bool rfnn_spectrum_from_columns(const rfnn_spectrum_columns *columns, rfnn_spectrum_file **file,
+                                rfnn_error *error);
+
 typedef struct rfnn_coefficient_file_options {
     rfnn_allocator allocator;
 } rfnn_coefficient_file_options;

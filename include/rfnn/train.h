@@ -50,6 +50,9 @@ typedef struct rfnn_train_options {
     bool (*progress)(void *user, const rfnn_train_progress *progress);
     void *user;
     rfnn_train_team team;
+    /* The config's content, as JSON. `config_path` is then only its name, and where its paths
+     * start. */
+    const char *config_text;
 } rfnn_train_options;
 
 typedef struct rfnn_train_result {

@@ -3,11 +3,26 @@
 `radfield3dnn.deploy` has the calls of radfield3d-nn, for buffers of your own.
 """
 
-from .beams import Beam, NamedInput, Spectrum, c_arm_direction
+from . import modules
+from .beams import Beam, NamedInput, c_arm_direction
+from .configs import read_config
+from .datasets import Dataset
+from .domains import Domain
 from .dose_reports import DoseReport, IrradiationEvents, read_dose_report
 from .doses import Dose, DoseProgress, Estimate, PointDoses, PrecisionError, simulate_dose
-from .errors import DomainError, UntrustedError
-from .fields import Field, Layer, read_field, write_field
+from .dosimeters import Dosimeters
+from .errors import (
+    DeviceError,
+    DivergenceError,
+    DomainError,
+    Error,
+    FileError,
+    FormatError,
+    SettingsError,
+    UnsupportedError,
+    UntrustedError,
+)
+from .fields import Field, Layer, read_field, write_field, write_vti
 from .models import Model
 from .procedures import Assumption, Exposure, Procedure, read_procedure
 from .scene_training import ErrorSpread, SceneRun, SceneScore, train_scene
@@ -18,6 +33,7 @@ from .simulation import (
     simulate_field,
     write_scene,
 )
+from .spectra import Spectrum
 from .staff import Point, read_points, read_staff
 from .studies import DoseMap, Saving, Study, study_dose
 from .training import Evaluation, Run, TrainingProgress, evaluate, train
@@ -26,16 +42,24 @@ from .tuning import tune
 __all__ = [
     "Assumption",
     "Beam",
+    "Dataset",
+    "DeviceError",
+    "DivergenceError",
+    "Domain",
     "DomainError",
     "Dose",
     "DoseMap",
     "DoseProgress",
     "DoseReport",
+    "Dosimeters",
+    "Error",
     "ErrorSpread",
     "Estimate",
     "Evaluation",
     "Exposure",
     "Field",
+    "FileError",
+    "FormatError",
     "IrradiationEvents",
     "Layer",
     "Model",
@@ -48,13 +72,17 @@ __all__ = [
     "Saving",
     "SceneRun",
     "SceneScore",
+    "SettingsError",
     "SimulationProgress",
     "Spectrum",
     "Study",
     "TrainingProgress",
+    "UnsupportedError",
     "UntrustedError",
     "c_arm_direction",
     "evaluate",
+    "modules",
+    "read_config",
     "read_dose_report",
     "read_field",
     "read_points",
@@ -70,4 +98,5 @@ __all__ = [
     "tune",
     "write_field",
     "write_scene",
+    "write_vti",
 ]

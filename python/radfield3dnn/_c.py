@@ -3,6 +3,8 @@
 import functools
 import importlib
 import os
+import sys
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -12,10 +14,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .errors import DivergenceError, DomainError, SettingsError, UntrustedError
+from . import errors
+from ._flags import in_python_terms
+from .errors import SettingsError
 
 Floats: TypeAlias = NDArray[np.float32]
 AnyPath: TypeAlias = str | os.PathLike[str]
+ENCODING = sys.getfilesystemencoding()
 
 
 def find_libraries() -> None:
@@ -32,39 +37,41 @@ def find_libraries() -> None:
 
 
 @functools.cache
-def _load() -> ModuleType:
+def _load(module: str) -> ModuleType:
     find_libraries()
-    return importlib.import_module("._native", __package__)
+    return importlib.import_module(module, __package__)
 
 
 class _Lazy:
-    """Stands for a member of the native module."""
+    """Stands for a native module, or for a member of one."""
 
-    def __init__(self, member: str) -> None:
-        self._member = member
+    def __init__(self, module: str, *members: str) -> None:
+        self._module, self._members = module, members
 
     def __getattr__(self, name: str) -> Any:
-        value = getattr(getattr(_load(), self._member), name)
+        value = functools.reduce(getattr, (*self._members, name), _load(self._module))
         setattr(self, name, value)
         return value
 
 
-ffi, lib = _Lazy("ffi"), _Lazy("lib")
+ffi, lib, beams = _Lazy("._native", "ffi"), _Lazy("._native", "lib"), _Lazy("._beams")
 
 
 _referents: WeakKeyDictionary[Any, object] = WeakKeyDictionary()
 
 
-def _converted(value: Any) -> Any:
+def converted(value: Any) -> Any:
     """With C strings for texts and paths, and NULL for None."""
+    if isinstance(value, (int, float, ffi.CData)):
+        return value
     if isinstance(value, dict):
-        return {name: _converted(member) for name, member in value.items()}
+        return {name: converted(member) for name, member in value.items()}
     if isinstance(value, list):
-        return [_converted(item) for item in value]
-    if not isinstance(value, str | os.PathLike):
+        return [converted(item) for item in value]
+    if not (isinstance(value, str) or hasattr(value, "__fspath__")):
         return ffi.NULL if value is None else value
     if b"\0" in (encoded := os.fsencode(value)):
-        raise ValueError(f"{value!r} has a null character")
+        raise SettingsError(f"{value!r} has a null character")
     return ffi.new("char[]", encoded)
 
 
@@ -72,7 +79,7 @@ def new(kind: str, value: object = None) -> Any:
     """The result keeps alive the strings and other C data in `value`."""
     if value is None:
         return ffi.new(kind)
-    result = ffi.new(kind, value := _converted(value))
+    result = ffi.new(kind, value := converted(value))
     _referents[result] = value
     return result
 
@@ -82,11 +89,28 @@ def items(pointer: Any, count: int) -> list[Any]:
 
 
 def string(pointer: Any) -> str:
-    return os.fsdecode(ffi.string(pointer)) if pointer else ""
+    return str(ffi.string(pointer), ENCODING, "surrogateescape") if pointer else ""
 
 
 def floats(values: ArrayLike) -> Floats:
-    return np.require(values, np.float32, ("C", "A", "E"))
+    array = np.asarray(values, np.float32, order="C")
+    return array if array.flags.aligned else array.copy()
+
+
+def pointer(array: Floats) -> Any:
+    """To a contiguous array, which it keeps alive; a struct that it is put into does not."""
+    return ffi.from_buffer("float[]", array)
+
+
+def view(pointer: Any, count: int) -> Floats:
+    """Of the library's floats. It does not keep them alive."""
+    return np.frombuffer(ffi.buffer(pointer, 4 * count) if count else b"", np.float32)
+
+
+def warn(note: Any, stacklevel: int = 2) -> None:
+    """Of each line of a C text, which may be NULL."""
+    for line in string(note).strip().splitlines():
+        warnings.warn(in_python_terms(line), stacklevel=stacklevel + 1)
 
 
 def address(array: NDArray[Any], kind: str = "float *") -> Any:
@@ -94,21 +118,32 @@ def address(array: NDArray[Any], kind: str = "float *") -> Any:
     return ffi.cast(kind, array.ctypes.data)
 
 
-def exception(error: Any, refusal: type[Exception] = SettingsError) -> Exception:
+def exception(error: Any, refusal: type[Exception] = SettingsError, remedy: str = "") -> Exception:
     kinds: dict[int, type[Exception]] = {
         lib.RFNN_ERROR_ARGUMENT: refusal,
-        lib.RFNN_ERROR_DOMAIN: DomainError,
-        lib.RFNN_ERROR_UNTRUSTED: UntrustedError,
-        lib.RFNN_ERROR_NUMERIC: DivergenceError,
+        lib.RFNN_ERROR_IO: errors.FileError,
+        lib.RFNN_ERROR_FORMAT: errors.FormatError,
+        lib.RFNN_ERROR_UNSUPPORTED: errors.UnsupportedError,
+        lib.RFNN_ERROR_DOMAIN: errors.DomainError,
+        lib.RFNN_ERROR_NUMERIC: errors.DivergenceError,
         lib.RFNN_ERROR_MEMORY: MemoryError,
+        lib.RFNN_ERROR_DEVICE: errors.DeviceError,
+        lib.RFNN_ERROR_UNTRUSTED: errors.UntrustedError,
     }
-    return kinds.get(error.status, RuntimeError)(string(error.message))
+    return kinds.get(error.status, errors.Error)(string(error.message) + remedy)
+
+
+def model_exception(error: Any) -> Exception:
+    """With the argument of Model that overrides the refusal, if there is one."""
+    overrides = {lib.RFNN_ERROR_DOMAIN: "extrapolate", lib.RFNN_ERROR_UNTRUSTED: "insist"}
+    name = overrides.get(error.status)
+    return exception(error, remedy=f"; Model(..., {name}=True) goes ahead" if name else "")
 
 
 def call(function: Any, *arguments: object, refusal: type[Exception] = SettingsError) -> None:
     """Calls a function whose last argument is the error."""
-    error = new("rfnn_error *")
-    if not function(*map(_converted, arguments), error):
+    error = ffi.new("rfnn_error *")
+    if not function(*map(converted, arguments), error):
         raise exception(error, refusal)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _c
 from ._c import AnyPath, Floats
-from .errors import BindingError
+from .errors import BindingError, SettingsError
 
 
 @functools.cache
@@ -22,6 +22,21 @@ def input_names() -> list[str]:
 def output_names() -> list[str]:
     """By rfnn_output_kind."""
     return [_c.string(_c.lib.rfnn_output_name(kind)) for kind in range(_c.lib.RFNN_OUTPUT_COUNT)]
+
+
+@functools.cache
+def _kinds_by_name() -> dict[str, int]:
+    return {name: kind for kind, name in enumerate(output_names())}
+
+
+def output_kinds(quantities: str | Iterable[str]) -> dict[str, int]:
+    kinds = _kinds_by_name()
+    try:
+        if isinstance(quantities, str):
+            return {quantities: kinds[quantities]}
+        return {name: kinds[name] for name in quantities}
+    except KeyError as name:
+        raise SettingsError(f"there is no quantity {name}; choose from {list(kinds)}") from None
 
 
 def open_cuda(ordinal: int, cache_folder: AnyPath | None) -> Any:
@@ -43,13 +58,15 @@ def open_predictor(model: Any, **members: int) -> Any:
     return _c.make("rfnn_predictor", _c.lib.rfnn_predictor_create, model, options, parent=model)
 
 
-def set_grid(predictor: Any, counts: Iterable[int]) -> tuple[int, ...]:
+def set_grid(
+    predictor: Any, counts: Iterable[int], refusal: type[Exception] = BindingError
+) -> tuple[int, ...]:
     try:
         x, y, z = grid = tuple(operator.index(count) for count in counts)
         native = _c.new("int[3]", [x, y, z])
     except (TypeError, ValueError, OverflowError):
-        raise BindingError(f"a grid is three whole numbers of voxels, not {counts!r}") from None
-    _c.call(_c.lib.rfnn_predictor_set_grid, predictor, native, refusal=BindingError)
+        raise refusal(f"a grid is three whole numbers of voxels, not {counts!r}") from None
+    _c.call(_c.lib.rfnn_predictor_set_grid, predictor, native, refusal=refusal)
     return grid
 
 
@@ -57,10 +74,10 @@ def buffer(array: Floats | None) -> list[Any]:
     return [_c.ffi.NULL, 0] if array is None else [_c.address(array), array.nbytes]
 
 
-def positions(values: object) -> Floats:
-    points = _c.floats(np.asarray(values))
+def positions(values: Any) -> Floats:
+    points = _c.floats(values)
     if points.ndim != 2 or points.shape[1] != 3:
-        raise ValueError(f"positions must be [n, 3], not of shape {points.shape}")
+        raise SettingsError(f"positions must be [n, 3], not of shape {points.shape}")
     return points
 
 

@@ -1,7 +1,7 @@
 """Beams in metric units, around the isocentre."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,38 +9,8 @@ from numpy.typing import ArrayLike
 
 from . import _c
 from ._c import Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Spectrum:
-    """Relative photon counts. By default bin i is centred on i keV."""
-
-    photons: ArrayLike
-    first_edge_ev: float = -500.0
-    bin_width_ev: float = 1000.0
-
-    @classmethod
-    def from_tube(
-        cls,
-        kvp: float,
-        filters: str,
-        anode_angle_deg: float = 12.0,
-        *,
-        allow_unfiltered: bool = False,
-    ) -> Self:
-        """A tungsten tube's. `filters` is the whole filtration in mm, such as "Al:2.5,Cu:0.1".
-
-        It must include the tube's own aluminium. `allow_unfiltered` is for simulating a bare tube.
-        """
-        options = _c.new("rfnn_tube_options *", [kvp, anode_angle_deg, filters])
-        options.allow_unfiltered = allow_unfiltered
-        with _c.make("rfnn_tube", _c.lib.rfnn_tube_create, options) as tube:
-            return cls._from_c(tube.spectrum)
-
-    @classmethod
-    def _from_c(cls, spectrum: Any) -> Self:
-        photons = np.frombuffer(_c.ffi.buffer(spectrum.photons, 4 * spectrum.bins), np.float32)
-        return cls(photons.copy(), spectrum.first_edge_ev, spectrum.bin_width_ev)
+from .errors import SettingsError
+from .spectra import Spectrum as Spectrum
 
 
 @dataclass(frozen=True)
@@ -77,7 +47,22 @@ class Beam:
     cranial_deg: float | None = None
     """A C-arm's angles, which give both the direction and a gantry's roll."""
     inputs: Mapping[str, float] = field(default_factory=dict)
-    """By the names of a model's `scene_inputs` or `beam_inputs`, as `--set` takes them."""
+    """By the names of a model's `scene_inputs` or `beam_inputs`, or "lao" and "cranial".
+
+    They override the members above.
+    """
+
+    def with_inputs(self, **inputs: float) -> Self:
+        """A copy with these named inputs too, such as screen_turn=60 or lao=30.
+
+        The distance goes to its member, and so do the angles unless the beam has a `direction`.
+        """
+        members = {"distance": "distance_m"}
+        if self.direction is None and self.roll_deg is None:
+            members.update(lao="lao_deg", cranial="cranial_deg")
+        named = {**self.inputs, **inputs}
+        own: dict[str, Any] = {m: named.pop(name) for name, m in members.items() if name in named}
+        return replace(self, inputs=named, **own)
 
 
 def c_arm_direction(lao_deg: float, cranial_deg: float = 0.0) -> tuple[float, ...]:
@@ -88,46 +73,39 @@ def c_arm_direction(lao_deg: float, cranial_deg: float = 0.0) -> tuple[float, ..
 
 
 def numbers(values: ArrayLike, count: int, name: str) -> list[float]:
-    given = np.asarray(values, float)
+    try:
+        given = np.asarray(values, float)
+    except (TypeError, ValueError):
+        raise SettingsError(f"{name} takes numbers, not {values!r}") from None
     if given.size != count:
-        raise ValueError(f"{name} takes {count} values, not {given.size}")
+        raise SettingsError(f"{name} takes {count} values, not {given.size}")
     return [float(value) for value in given.flat]
+
+
+@dataclass(slots=True)
+class NativeProcedure:
+    pointer: Any
+    """To an rfnn_procedure."""
+    kept: Any
+    """The memory that it points to."""
+
+
+def pack_beams(
+    beams: tuple[Beam, ...],
+    daps_gy_cm2: tuple[float, ...],
+    inputs: Mapping[str, float] | None = None,
+) -> NativeProcedure:
+    """Every beam also gets the `inputs`."""
+    kept = _c.beams.pack(beams, daps_gy_cm2, list(inputs.items()) if inputs else [])
+    return NativeProcedure(_c.ffi.from_buffer("rfnn_procedure *", kept[0]), kept)
 
 
 class NativeBeam:
     """An rfnn_beam, and the memory that it points to."""
 
     def __init__(self, beam: Beam) -> None:
-        self.pointer = c = _c.new("rfnn_beam *", {"distance_m": beam.distance_m or 0})
-        if beam.direction is not None:
-            c.direction = numbers(beam.direction, 3, "direction")
-            c.roll_deg = beam.roll_deg or 0
-        if beam.lao_deg is not None or beam.cranial_deg is not None:
-            if beam.direction is not None or beam.roll_deg is not None:
-                raise ValueError("with lao_deg or cranial_deg, set direction and roll_deg to None")
-            _c.lib.rfnn_beam_set_c_arm(c, beam.lao_deg or 0, beam.cranial_deg or 0)
-        if beam.translation_m is not None:
-            c.has_translation = True
-            c.translation_m = numbers(beam.translation_m, 3, "translation_m")
-        if spectrum := beam.spectrum:
-            self._photons = photons = _c.floats(spectrum.photons)
-            if photons.ndim != 1:
-                raise ValueError(f"a spectrum's photons are one row, not of shape {photons.shape}")
-            axis = [spectrum.first_edge_ev, spectrum.bin_width_ev]
-            c.spectrum = [_c.address(photons), photons.size, *axis]
-        for collimation, (name, count) in SHAPES.items():
-            if (size := getattr(beam, name)) is None:
-                continue
-            if c.collimation:
-                raise ValueError("a beam has one shape: a cone, a rectangle or an ellipsoid")
-            c.collimation, c.opening = collimation, numbers(size, count, name)
-        named = dict(beam.inputs)
-        if beam.direction is None and beam.roll_deg is not None:
-            named.setdefault("roll", beam.roll_deg)
-        self.values = _c.new("rfnn_named_value[]", [[name, float(v)] for name, v in named.items()])
-        self._room = _c.new(f"rfnn_named_value[{len(named)}]")
-        for given in self.values:
-            _c.call(_c.lib.rfnn_beam_set, c, given.name, given.value, self._room)
+        self._procedure = pack_beams((beam,), (0,))
+        self.pointer = _c.ffi.addressof(self._procedure.pointer.exposures[0], "beam")
 
 
 SHAPES = {1: ("rectangle_m", 2), 2: ("cone_deg", 1), 3: ("ellipsoid_deg", 2)}  # by rfnn_collimation
@@ -141,11 +119,15 @@ def shape_of(collimation: int, opening: Sequence[float]) -> dict[str, Any]:
     return {name: tuple(opening) if count == 2 else opening[0]}
 
 
-def beam_from_c(beam: Any) -> Beam:
+def beam_from_c(beam: Any, spectra: dict[Any, Spectrum]) -> Beam:
+    """Beams that share a spectrum in C share its copy, which is kept in `spectra`."""
+    tube = beam.spectrum
+    if tube.bins and tube.photons not in spectra:
+        spectra[tube.photons] = Spectrum._from_c(tube)
     return Beam(
         tuple(beam.direction) if any(beam.direction) else None,
         beam.distance_m or None,
-        Spectrum._from_c(beam.spectrum) if beam.spectrum.bins else None,
+        spectra[tube.photons] if tube.bins else None,
         translation_m=tuple(beam.translation_m) if beam.has_translation else None,
         roll_deg=beam.roll_deg or None,
         inputs={_c.string(v.name): v.value for v in _c.items(beam.values, beam.value_count)},

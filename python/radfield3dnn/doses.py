@@ -1,21 +1,23 @@
 """The dose of a procedure at points, by Monte Carlo or from a model, as `rfnn dose` gives it."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _c, _handles
+from . import _c
 from ._c import AnyPath, Floats
 from ._watch import Watch
 from .beams import NamedInput
+from .configs import Config
+from .errors import Error, SettingsError
 from .procedures import Assumption, Exposure, as_procedure, assumptions_of
 from .simulation import energy_axis, inputs_of, open_scene, segment_counts
-from .staff import Point, Points, as_points, native_points, staff_of
+from .staff import NativePoints, Point, Points, staff_of
 
 
 class Estimate(NamedTuple):
@@ -24,46 +26,73 @@ class Estimate(NamedTuple):
     """One standard error, in the value's unit."""
 
 
-@dataclass(frozen=True, eq=False)
+@cache
+def _column(*member: str | int) -> int:
+    """Where a member of rfnn_point_dose lies, counted in doubles."""
+    return int(_c.ffi.offsetof("rfnn_point_dose", *member)) // 8
+
+
+class _Quantity:
+    """Gives one rfnn_estimate of each row, as views."""
+
+    def __init__(self, *member: str | int) -> None:
+        self._member = member
+
+    def __get__(self, doses: "PointDoses", _owner: object = None) -> Estimate:
+        if doses is None:
+            return self
+        column = _column(*self._member)
+        return Estimate(doses._rows[..., column], doses._rows[..., column + 1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class PointDoses:
     """The last axis of each array runs over the points. Inside a solid the values are NaN."""
 
-    fluence_per_cm2: Estimate
-    air_kerma_gy: Estimate
-    ambient_dose_sv: Estimate
+    _rows: NDArray[np.float64]
+    """Each is an rfnn_point_dose."""
+
+    fluence_per_cm2 = _Quantity("fluence_per_cm2")
+    air_kerma_gy = _Quantity("air_kerma_gy")
+    ambient_dose_sv = _Quantity("ambient_dose_sv")
     """H*(10)."""
-    hp10_sv: Estimate
-    hp3_sv: Estimate
-    hp007_sv: Estimate
+    hp10_sv = _Quantity("over_lead_sv", 0)
+    hp3_sv = _Quantity("over_lead_sv", 1)
+    hp007_sv = _Quantity("over_lead_sv", 2)
     """These three are outside the lead. They and the rest are NaN if a point faces nowhere."""
-    hp10_under_lead_sv: Estimate
-    hp3_under_lead_sv: Estimate
-    hp007_under_lead_sv: Estimate
-    effective_dose_sv: Estimate
+    hp10_under_lead_sv = _Quantity("under_lead_sv", 0)
+    hp3_under_lead_sv = _Quantity("under_lead_sv", 1)
+    hp007_under_lead_sv = _Quantity("under_lead_sv", 2)
+    effective_dose_sv = _Quantity("under_lead_sv", 3)
     """An estimate for the whole person as they are dressed. It is given at the chest alone."""
-    effective_dose_without_lead_sv: Estimate
+    effective_dose_without_lead_sv = _Quantity("over_lead_sv", 3)
+
+    def to_dict(self) -> dict[str, Estimate]:
+        """Every quantity, by its name."""
+        names = (name for name, kind in vars(PointDoses).items() if isinstance(kind, _Quantity))
+        return {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(air_kerma_gy={self.air_kerma_gy}, ...)"
 
 
-# Their places in an rfnn_point_dose.
-PERSONAL_MEMBERS: dict[str, list[str | int]] = {
-    "hp10_sv": ["over_lead_sv", 0],
-    "hp3_sv": ["over_lead_sv", 1],
-    "hp007_sv": ["over_lead_sv", 2],
-    "effective_dose_without_lead_sv": ["over_lead_sv", 3],
-    "hp10_under_lead_sv": ["under_lead_sv", 0],
-    "hp3_under_lead_sv": ["under_lead_sv", 1],
-    "hp007_under_lead_sv": ["under_lead_sv", 2],
-    "effective_dose_sv": ["under_lead_sv", 3],
-}
+def room_for_doses(*shape: int) -> tuple[PointDoses, Any]:
+    """Doses that are not filled in yet, and their array of rfnn_point_dose."""
+    rows = np.empty((*shape, _column("solid") + 1))
+    return PointDoses(rows), _c.ffi.from_buffer("rfnn_point_dose[]", rows)
 
 
-@dataclass(frozen=True, eq=False)
+def doses_from_c(pointer: Any, *shape: int) -> PointDoses:
+    doses, room = room_for_doses(*shape)
+    _c.ffi.memmove(room, pointer, doses._rows.nbytes)
+    return doses
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Dose(PointDoses):
     """The sum over a procedure's exposures."""
 
-    points: list[Point]
-    names: list[str | None]
-    positions_m: Floats
+    _points: NativePoints
     inside: list[str | None]
     """For each point, the solid that holds it in some exposure."""
     absorbed_j: dict[str, tuple[float, float]]
@@ -79,6 +108,18 @@ class Dose(PointDoses):
     outside_domain_share: float
     """Of the dose-area product, for `Model.predict_dose`; otherwise 0."""
 
+    @property
+    def points(self) -> list[Point]:
+        return list(self._points.points)
+
+    @property
+    def names(self) -> list[str | None]:
+        return [point.name for point in self._points.points]
+
+    @property
+    def positions_m(self) -> Floats:
+        return self._points.positions_m.copy()
+
 
 @dataclass(frozen=True)
 class DoseProgress:
@@ -90,54 +131,42 @@ class DoseProgress:
     seconds_left: float
 
 
-class PrecisionError(RuntimeError):
+class PrecisionError(Error):
     """The time ran out. `dose` is the result so far, with its true errors."""
 
     dose: Dose
 
 
-def _estimate(pointer: Any, shape: Sequence[int], *member: str | int) -> Estimate:
-    """Copies an array of rfnn_estimate, or that member of an array of structs."""
-    kind = _c.ffi.typeof(pointer).item
-    start, stride = _c.ffi.offsetof(kind, *member) if member else 0, _c.ffi.sizeof(kind)
-    count = math.prod(shape)
-    memory = _c.ffi.buffer(pointer, count * stride)
-    pairs = np.ndarray((2, count), np.float64, memory, start, (8, stride))
-    return Estimate(*pairs.copy().reshape(2, *shape))
-
-
-def _quantities(pointer: Any, *shape: int) -> dict[str, Estimate]:
-    return {
-        name: _estimate(pointer, shape, *PERSONAL_MEMBERS.get(name, [name]))
-        for name in PointDoses.__annotations__
-    }
+def estimate_from_c(pointer: Any, shape: Sequence[int]) -> Estimate:
+    """Copies an array of rfnn_estimate."""
+    pairs = np.frombuffer(_c.ffi.buffer(pointer, 16 * math.prod(shape))).reshape(*shape, 2)
+    return Estimate(pairs[..., 0].copy(), pairs[..., 1].copy())
 
 
 def _by_procedure(native: Any) -> PointDoses:
     parts = _c.items(native.parts, native.part_count)
-    rows = [point for part in parts for point in _c.items(part.points, part.point_count)]
-    return PointDoses(
-        **_quantities(_c.new("rfnn_point_dose[]", rows), len(parts), native.point_count)
-    )
+    return PointDoses(np.stack([doses_from_c(p.points, p.point_count)._rows for p in parts]))
 
 
-def _dose_from_c(native: Any, points: list[Point], procedure: Any, bins: Sequence[int]) -> Dose:
+def _dose_from_c(native: Any, points: NativePoints, procedure: Any, bins: Sequence[int]) -> Dose:
     count, each = native.point_count, native.by_exposure
+    rows = doses_from_c(native.points, count)._rows
+    inside: list[str | None] = [None] * count
+    for point in np.flatnonzero(rows[:, _column("solid")].view(np.uint64)).tolist():
+        inside[point] = _c.string(native.points[point].solid)
     return Dose(
-        **_quantities(native.points, count),
-        points=points,
-        names=[point.name for point in points],
-        positions_m=_handles.positions([point.position_m for point in points]),
-        inside=[_c.string(point.solid) or None for point in _c.items(native.points, count)],
+        rows,
+        points,
+        inside=inside,
         absorbed_j={
             _c.string(solid.name): (solid.absorbed_j.value, solid.absorbed_j.error)
             for solid in _c.items(native.solids, native.solid_count)
         },
         photons=native.photons,
-        by_exposure=PointDoses(**_quantities(each, procedure.count, count)) if each else None,
+        by_exposure=doses_from_c(each, procedure.count, count) if each else None,
         by_procedure=_by_procedure(native) if native.part_count else None,
         assumptions=assumptions_of(procedure),
-        fluence_bins_per_cm2=_estimate(native.fluence_bins, [count, *bins]) if bins else None,
+        fluence_bins_per_cm2=estimate_from_c(native.fluence_bins, [count, *bins]) if bins else None,
         outside_domain_share=native.outside_domain_share,
     )
 
@@ -150,9 +179,9 @@ class _DoseJob:
 
     def __init__(
         self,
-        scene: AnyPath | None,
+        scene: Config | None,
         procedure: AnyPath | Exposure | Iterable[Exposure] | Iterable[AnyPath],
-        points: Points | None,
+        points: Points | NativePoints | None,
         precision_percent: float,
         progress: Callable[[DoseProgress], object] | None,
         request: dict[str, Any],
@@ -160,24 +189,25 @@ class _DoseJob:
         model_inputs: Sequence[NamedInput] = (),
     ) -> None:
         if not 0 < precision_percent < 100:
-            raise ValueError(
+            raise SettingsError(
                 f"precision_percent must lie between 0 and 100, not {precision_percent}"
             )
         self.scene: Any = None if scene is None else open_scene(scene)
-        self.points = staff_of(self.scene) if points is None else as_points(points)
-        if points is None and not self.points:
-            raise ValueError(f"{scene} has no staff: give points")
-        self.procedure = as_procedure(
+        if points is None and not (points := staff_of(self.scene)):
+            raise SettingsError("the scene has no staff: give points")
+        self.points = points if isinstance(points, NativePoints) else NativePoints(points)
+        self._packed = as_procedure(
             procedure, inputs_of(self.scene) if self.scene else model_inputs
         )
+        self.procedure = self._packed.pointer
 
         def read(p: Any) -> DoseProgress:
             return DoseProgress(p.photons, 100 * p.precision, p.share, p.seconds_left)
 
         self._watch = Watch("bool(void *, const rfnn_dose_progress *)", read, progress)
         members = {
-            "points": native_points(self.points),
-            "point_count": len(self.points),
+            "points": self.points.pointer,
+            "point_count": self.points.count,
             "precision": precision_percent / 100,
             "progress": self._watch.callback,
         }
@@ -186,23 +216,22 @@ class _DoseJob:
 
     def run(self, kind: str, simulate: Any, *own: Any) -> Any:
         arguments = self.scene, self.procedure, self.request, *own, self._options
-        return self._watch.run(lambda: _c.make(kind, simulate, *arguments))
+        with self._watch:
+            return _c.make(kind, simulate, *arguments)
 
     def read(self, native: Any, bins: Sequence[int] = ()) -> Dose:
         """Warns of what the note has, or raises it if the dose lacks the precision."""
         dose = _dose_from_c(native, self.points, self.procedure, bins)
-        note = _c.string(native.note).strip()
         if not native.is_precise:
-            failure = PrecisionError(note)
+            failure = PrecisionError(_c.string(native.note).strip())
             failure.dose = dose
             raise failure
-        for line in note.splitlines():
-            warnings.warn(line, stacklevel=3)
+        _c.warn(native.note, stacklevel=3)
         return dose
 
 
 def simulate_dose(
-    scene: AnyPath,
+    scene: Config,
     procedure: AnyPath | Exposure | Iterable[Exposure] | Iterable[AnyPath],
     points: Points | None = None,
     *,

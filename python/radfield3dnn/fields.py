@@ -1,5 +1,6 @@
-"""The .rf3 files, as arrays."""
+"""Fields as arrays: .rf3 files, and .vti files for ParaView."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,11 +8,12 @@ from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import _c
 from ._c import AnyPath
 from .beams import Beam, NamedInput, NativeBeam, beam_from_c, inputs_from_c, native_inputs, numbers
+from .errors import Error, SettingsError
 
 TEXTS = "geometry physics_list tube software software_version repository commit doi".split()  # noqa: SIM905
 SCENE_KEYS = "rfnn_scene", "rfnn_solids"
@@ -59,7 +61,7 @@ def _until_null(function: Any, *arguments: object) -> Iterator[Any]:
 
 def _layer_from_c(layer: Any, counts: Sequence[int]) -> Layer:
     stored = np.empty(layer.voxels * layer.voxel_bytes, np.uint8)
-    _c.call(_c.lib.rfnn_layer_read_bytes, layer, 0, layer.voxels, _c.address(stored, "void *"))
+    _c.call(_c.lib.rfnn_layer_read_bytes, layer, 0, layer.voxels, _c.ffi.from_buffer(stored))
     flat = stored.view(DTYPES[layer.type])
     components = flat.size // layer.voxels
     is_scalar = components == 1 and layer.type != _c.lib.RFNN_LAYER_HISTOGRAM
@@ -82,7 +84,7 @@ def field_from_c(native: Any) -> Field:
             for channel in _until_null(lib.rfnn_field_channel_at, native)
         }
         texts = {name: _c.string(getattr(info.texts, name)) for name in TEXTS}
-        beam = beam_from_c(info.beam)
+        beam = beam_from_c(info.beam, {})
         scene = {
             key: _layer_from_c(layer, (1, 1, 1))
             for key in SCENE_KEYS
@@ -98,16 +100,16 @@ def read_field(path: AnyPath) -> Field:
     native = _c.make("rfnn_field", _c.lib.rfnn_field_open, path, options)
     try:
         return field_from_c(native)
-    except RuntimeError as failure:
-        raise RuntimeError(f"{os.fspath(path)}: {failure}") from None
+    except Error as failure:
+        raise type(failure)(f"{os.fspath(path)}: {failure}") from None
 
 
 def _check_layer(name: str, layer: Layer, counts: Sequence[int]) -> None:
     shape = np.shape(layer.values)
     if len(shape) not in (3, 4) or shape[:3] != counts:
-        raise ValueError(f"{name} has the shape {shape}; every layer needs the same [x, y, z]")
+        raise SettingsError(f"{name} has the shape {shape}; every layer needs the same [x, y, z]")
     if (len(shape) == 4) != (layer.bin_width_ev > 0):
-        raise ValueError(f"{name} must be [x, y, z], or [x, y, z, bin] with a bin_width_ev")
+        raise SettingsError(f"{name} must be [x, y, z], or [x, y, z, bin] with a bin_width_ev")
 
 
 def _add_layer(native: Any, channel: str | None, name: str, layer: Layer) -> None:
@@ -116,20 +118,46 @@ def _add_layer(native: Any, channel: str | None, name: str, layer: Layer) -> Non
     members = [channel, name, layer.unit, [bins, layer.bin_width_ev]]
     room = _c.new("float **")
     _c.call(_c.lib.rfnn_field_edit_layer, native, _c.new("rfnn_layer_description *", members), room)
-    flat = np.frombuffer(_c.ffi.buffer(room[0], 4 * int(np.prod(shape))), np.float32)
+    flat = _c.view(room[0], math.prod(shape))
     np.copyto(on_grid(flat, shape[:3], bins), layer.values)
 
 
+def write_vti(path: AnyPath, arrays: Mapping[str, ArrayLike], box_m: Sequence[float]) -> None:
+    """Writes arrays [x, y, z] or [x, y, z, component], such as a prediction's, for ParaView.
+
+    They fill a box around the isocentre, such as the model's `box_m`.
+    """
+    given = {name: np.asarray(array) for name, array in arrays.items()}
+    if not given:
+        raise SettingsError("give at least one array to write")
+    counts = next(iter(given.values())).shape[:3]
+    for name, array in given.items():
+        if array.ndim not in (3, 4) or array.shape[:3] != counts or not array.size:
+            raise SettingsError(f"{name} has the shape {array.shape}; all need the same [x, y, z]")
+    stored = {name: _c.floats(array.swapaxes(0, 2)) for name, array in given.items()}
+    rows = [[name, a[0, 0, 0].size, _c.pointer(a)] for name, a in stored.items()]
+    voxel_m = np.divide(numbers(box_m, 3, "box_m"), counts).tolist()
+    grid, volumes = _c.new("rfnn_field_grid *", [counts, voxel_m]), _c.new("rfnn_volume[]", rows)
+    _c.call(_c.lib.rfnn_volume_write_vti, path, grid, volumes, len(rows))
+
+
 def write_field(path: AnyPath, field: Field) -> None:
-    """Stores the layers as float32. The file appears only once it is whole."""
+    """Stores the layers as float32, in an .rf3 file or, by its name, a .vti file.
+
+    The file appears only once it is whole.
+    """
     layers = [(c, n, layer) for c, named in field.channels.items() for n, layer in named.items()]
     if not layers:
-        raise ValueError("a field needs a layer")
+        raise SettingsError("a field needs a layer")
     counts = np.shape(layers[0][2].values)[:3]
+    if os.fspath(path).lower().endswith(".vti"):
+        arrays = {f"{c}/{n} [{a.unit}]".removesuffix(" []"): a.values for c, n, a in layers}
+        voxel_m = numbers(field.voxel_m, 3, "voxel_m")
+        return write_vti(path, arrays, [e * n for e, n in zip(voxel_m, counts, strict=False)])
     for channel, name, layer in layers:
         _check_layer(f"{channel}/{name}", layer, counts)
     if unknown := set(field.texts) - set(TEXTS):
-        raise ValueError(f"a field has no text {min(unknown)!r}; it has {', '.join(TEXTS)}")
+        raise SettingsError(f"a field has no text {min(unknown)!r}; it has {', '.join(TEXTS)}")
     beam = NativeBeam(field.beam)
     grid = [counts, numbers(field.voxel_m, 3, "voxel_m")]
     members = {"grid": grid, "beam": beam.pointer[0], "primaries": field.primaries}

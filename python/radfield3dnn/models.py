@@ -1,39 +1,49 @@
 """Predictions in physical units, into new arrays."""
 
 import math
+import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from itertools import compress
-from typing import Any
+from pathlib import Path
+from typing import Any, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _c, _handles
 from ._c import AnyPath, Floats
 from ._handles import input_names, output_names
-from ._watch import counting
-from .beams import Beam, NativeBeam, inputs_from_c
+from ._watch import run_exposures
+from .beams import Beam, NativeBeam, NativeProcedure, inputs_from_c, pack_beams
+from .configs import Config
+from .domains import Domain, domain_from_c
 from .doses import Dose, DoseProgress, _DoseJob
-from .fields import on_grid
-from .procedures import Exposure, native_procedure
-from .staff import Points, points_from_c
+from .dosimeters import Dosimeters
+from .errors import SettingsError
+from .procedures import Exposure, pack_exposures
+from .staff import NativePoints, Point, Points, points_from_c
+
+PER_PRIMARY = {"flux", "spectrum"}
 
 
-def _sides(grid: int | Sequence[int]) -> Sequence[int]:
-    return grid if isinstance(grid, Iterable) else [grid] * 3
-
-
-def _checked_names(quantities: str | Sequence[str]) -> list[str]:
-    names = [quantities] if isinstance(quantities, str) else list(quantities)
-    if unknown := set(names) - set(output_names()):
-        raise ValueError(f"there is no quantity {min(unknown)!r}; choose from {output_names()}")
-    return names
+def _with_daps(beams: Beam | Iterable[Beam], dap_gy_cm2: Any) -> NativeProcedure:
+    if isinstance(beams, Exposure):
+        raise TypeError("give the exposure's beam and dap_gy_cm2, or use predict_procedure")
+    rows = (beams,) if isinstance(beams, Beam) else tuple(beams)
+    if dap_gy_cm2 is None or isinstance(dap_gy_cm2, float | int):
+        return pack_beams(rows, (dap_gy_cm2 or 0,) * len(rows))
+    daps = np.asarray(dap_gy_cm2, float)
+    if daps.shape not in ((), (len(rows),)):
+        raise SettingsError(f"dap_gy_cm2 is one number or {len(rows)}, not of shape {daps.shape}")
+    return pack_beams(rows, tuple(np.broadcast_to(daps, len(rows)).tolist()))
 
 
 class Model:
-    """A trained package, or the built-in "lab". Threads may share one, and then take turns.
+    """A trained package, its bytes, or the built-in "lab".
+
+    Threads may share one, and then take turns. A pickle holds the package and these arguments.
 
     The quantities are "flux" (photons that enter a voxel of the training size, for each primary),
     "spectrum" (their share in each bin), "fluence" (1/cm²), "air_kerma" (Gy) and "ambient_dose"
@@ -45,7 +55,7 @@ class Model:
 
     def __init__(
         self,
-        path: AnyPath,
+        path: AnyPath | bytes,
         backend: str = "cpu",
         *,
         kernels: str | None = None,
@@ -55,66 +65,102 @@ class Model:
     ) -> None:
         self._native = _handles.open_model(path, backend=backend, kernels=kernels)
         options = {"threads": threads, "extrapolate": extrapolate, "insist": insist}
+        self._arguments: dict[str, Any] = {"backend": backend, "kernels": kernels, **options}
+        is_file = (
+            not isinstance(path, bytes) and not _c.lib.rfnn_package_built_in(os.fsencode(path)).size
+        )
+        self._package = Path(os.fsdecode(path)).read_bytes() if is_file else path
         self._new_predictor = partial(_handles.open_predictor, self._native, **options)
         self._on_grid = self._new_predictor()
-        self._lock = threading.Lock()
+        self._grid: tuple[int, ...] = ()  # that it was last given, as z, y and x
+        self._lock = threading.RLock()  # a progress callback may predict
         info = _c.lib.rfnn_model_get_info(self._native)
         self.backend = _c.string(info.backend)
         self.absolute: bool = info.absolute
         self.box_m: tuple[float, ...] = tuple(info.box_m)
+        self.bins: int = info.energy.bins
         self.bin_width_ev: float = info.energy.bin_width_ev
         self.inputs = list(compress(input_names(), info.input_floats))
         self.quantities = list(compress(output_names(), info.output_floats))
         self.beam_inputs = inputs_from_c(info.inputs, info.input_count - info.scene_input_count)
         self.scene_inputs = inputs_from_c(info.scene_inputs, info.scene_input_count)
-        self.staff = points_from_c(info.staff, info.staff_count)
         self.typical_error = {"scatter": info.scatter_error, "beam": info.beam_error}
         """Of the air kerma in its test, as shares; NaN if the package does not tell."""
-        self._simulation = {
-            "threads": threads,
-            "backend": "cuda" if self.backend == "cuda" else "cpu",
-        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Model, **self._arguments), (self._package,)
+
+    def __repr__(self) -> str:
+        units = "absolute" if self.absolute else "relative"
+        return f"<Model on {self.backend}, {units}: {self.inputs} -> {self.quantities}>"
+
+    @cached_property
+    def domain(self) -> Domain:
+        return domain_from_c(_c.lib.rfnn_model_get_info(self._native))
+
+    @cached_property
+    def staff(self) -> list[Point]:
+        """Those of a scene model's scene."""
+        info = _c.lib.rfnn_model_get_info(self._native)
+        return points_from_c(info.staff, info.staff_count)
+
+    @cached_property
+    def _native_staff(self) -> NativePoints:
+        if not self.staff:
+            raise SettingsError("the model has no staff: give points")
+        return NativePoints(self.staff)
 
     @cached_property
     def _on_points(self) -> Any:
         """Their own predictor, since some models would filter them by the last grid's voxels."""
         return self._new_predictor()
 
-    def __repr__(self) -> str:
-        units = "absolute" if self.absolute else "relative"
-        return f"<Model on {self.backend}, {units}: {self.inputs} -> {self.quantities}>"
+    def check_beam(self, beam: Beam) -> None:
+        """Raises what predicting it would without `extrapolate`, which tells why."""
+        native = NativeBeam(beam)
+        _c.call(_c.lib.rfnn_model_check_beam, self._native, native.pointer)
+
+    @overload
+    def covers(self, beam: Beam) -> bool: ...
+    @overload
+    def covers(self, beam: Iterable[Beam]) -> NDArray[np.bool]: ...
+    def covers(self, beam: Beam | Iterable[Beam]) -> bool | NDArray[np.bool]:
+        """Whether `check_beam` passes a beam, or each of several."""
+        packed, error = _with_daps(beam, None), _c.ffi.new("rfnn_error *")
+        check, exposures = _c.lib.rfnn_model_check_beam, packed.pointer.exposures
+        passed = [
+            check(self._native, _c.ffi.addressof(exposures + index, "beam"), error)
+            for index in range(packed.pointer.count)
+        ]
+        return passed[0] if isinstance(beam, Beam) else np.array(passed, bool)
 
     def predict(
         self,
-        beam: Beam,
+        beam: Beam | Iterable[Beam],
         grid: int | Sequence[int],
         quantities: str | Sequence[str] = ("flux", "spectrum"),
         *,
-        dap_gy_cm2: float | None = None,
+        dap_gy_cm2: ArrayLike | None = None,
     ) -> dict[str, Floats]:
-        """Divides the model's box into voxels. Gives arrays [x, y, z], or [x, y, z, bin]."""
-        with self._lock:
-            counts = _handles.set_grid(self._on_grid, _sides(grid))
-            names = self._prepare(self._on_grid, beam, quantities, dap_gy_cm2)
-            run = _c.lib.rfnn_predictor_run
-            arrays = _handles.run_into_new(self._on_grid, names, math.prod(counts), run)
-        return {name: on_grid(array, counts, *array.shape[1:]) for name, array in arrays.items()}
+        """Divides the model's box into voxels. Gives arrays [x, y, z], or [x, y, z, bin].
+
+        Several beams add a first axis, and may each have a dose-area product of their own.
+        """
+        return self._predict_beams(beam, None, grid, quantities, dap_gy_cm2)
 
     def predict_points(
         self,
-        beam: Beam,
+        beam: Beam | Iterable[Beam],
         positions_m: ArrayLike,
         quantities: str | Sequence[str] = ("flux", "spectrum"),
         *,
-        dap_gy_cm2: float | None = None,
+        dap_gy_cm2: ArrayLike | None = None,
     ) -> dict[str, Floats]:
-        """At positions [n, 3] from the isocentre. Gives arrays [n], or [n, bin]."""
-        points = _handles.positions(positions_m)
-        where = _c.address(points), len(points), _c.lib.RFNN_POSITION_METRES
-        with self._lock:
-            names = self._prepare(self._on_points, beam, quantities, dap_gy_cm2)
-            run = _c.lib.rfnn_predictor_run_points
-            return _handles.run_into_new(self._on_points, names, len(points), run, *where)
+        """At positions [n, 3] from the isocentre. Gives arrays [n], or [n, bin].
+
+        Several beams are taken as by `predict`.
+        """
+        return self._predict_beams(beam, positions_m, None, quantities, dap_gy_cm2)
 
     def predict_procedure(
         self,
@@ -132,22 +178,16 @@ class Model:
         exposures that are done, and their number. Ctrl-C stops the call.
         """
         if (positions_m is None) == (grid is None):
-            raise ValueError("give either positions_m or grid")
-        procedure, predictor = native_procedure(exposures), self._new_predictor()
-        watch, request = counting(progress), _c.new("rfnn_procedure_request *")
-        request.one_by_one, request.progress = one_by_one, watch.callback
-        if grid is None:
-            points = _handles.positions(positions_m)
-            request.positions_m, request.position_count = _c.address(points), len(points)
-            shape = [len(points)]
-        else:
-            shape = [*reversed(_handles.set_grid(predictor, _sides(grid)))]
-        shape = [procedure.count, *shape] if one_by_one else shape
-        arrays = {name: np.empty(shape, np.float32) for name in _checked_names(quantities)}
-        for name, array in arrays.items():
-            request.outputs[output_names().index(name)] = _handles.buffer(array)
-        watch.run(lambda: _c.call(_c.lib.rfnn_predict_procedure, predictor, procedure, request))
-        return arrays if grid is None else {n: a.swapaxes(-1, -3) for n, a in arrays.items()}
+            raise SettingsError("give either positions_m or grid")
+        packed, request = pack_exposures(exposures), _c.ffi.new("rfnn_procedure_request *")
+        request.one_by_one = one_by_one
+        rows = (packed.pointer.count,) if one_by_one else ()
+        kinds = _handles.output_kinds(quantities)
+        return self._run(packed, request, rows, positions_m, grid, kinds, progress)
+
+    def dosimeters(self, points: Points | None = None) -> Dosimeters:
+        """Readies points, by default the staff, for many readings of all their doses."""
+        return Dosimeters(self, self._native_staff if points is None else NativePoints(points))
 
     def predict_dose(
         self,
@@ -155,7 +195,7 @@ class Model:
         points: Points | None = None,
         *,
         one_by_one: bool = False,
-        scene: AnyPath | None = None,
+        scene: Config | None = None,
         precision_percent: float = 2.0,
         max_time_s: float = 0.0,
         seed: int = 0,
@@ -167,35 +207,69 @@ class Model:
         share. That takes the model's own `scene`, unless it is built in; without one they raise.
         Only a scene model gives personal doses.
         """
-        if scene is None:
-            if points is None and not self.staff:
-                raise ValueError("the model has no staff: give points")
-            points = self.staff if points is None else points
-        request = {"max_time_s": max_time_s, "one_by_one": one_by_one}
-        options = self._simulation | {"seed": seed}
+        backend = "cuda" if self.backend == "cuda" else "cpu"
         job = _DoseJob(
             scene,
             procedure,
-            points,
+            self._native_staff if points is None and scene is None else points,
             precision_percent,
             progress,
-            request,
-            options,
-            self.scene_inputs,
+            request={"max_time_s": max_time_s, "one_by_one": one_by_one},
+            options={"threads": self._arguments["threads"], "backend": backend, "seed": seed},
+            model_inputs=self.scene_inputs,
         )
-        predict = partial(_c.lib.rfnn_predict_dose, self._new_predictor())
-        with job.run("rfnn_dose", predict) as native:
+        predict = partial(_c.lib.rfnn_predict_dose, self._on_points)
+        with self._lock, job.run("rfnn_dose", predict) as native:
             return job.read(native)
 
-    def _prepare(
-        self, predictor: Any, beam: Beam, quantities: str | Sequence[str], dap: float | None
-    ) -> Sequence[str]:
-        names = _checked_names(quantities)
-        native = NativeBeam(beam)
-        if dap is None:
-            _c.call(_c.lib.rfnn_predictor_set_beam, predictor, native.pointer)
-        elif not set(names) - {"flux", "spectrum"}:
-            raise ValueError("flux and spectrum do not depend on dap_gy_cm2; ask for a dose")
-        else:
-            _c.call(_c.lib.rfnn_predictor_set_exposure, predictor, native.pointer, dap)
-        return names
+    def _predict_beams(
+        self,
+        beams: Beam | Iterable[Beam],
+        positions_m: ArrayLike | None,
+        grid: int | Sequence[int] | None,
+        quantities: str | Sequence[str],
+        dap_gy_cm2: ArrayLike | None,
+    ) -> dict[str, Floats]:
+        kinds = _handles.output_kinds(quantities)
+        if dap_gy_cm2 is not None and kinds.keys() <= PER_PRIMARY:
+            raise SettingsError("flux and spectrum do not depend on dap_gy_cm2; ask for a dose")
+        packed, request = _with_daps(beams, dap_gy_cm2), _c.ffi.new("rfnn_procedure_request *")
+        request.one_by_one, request.per_primary = True, dap_gy_cm2 is None
+        rows = () if isinstance(beams, Beam) else (packed.pointer.count,)
+        return self._run(packed, request, rows, positions_m, grid, kinds)
+
+    def _set_grid(self, grid: int | Sequence[int]) -> tuple[int, ...]:
+        """Gives the counts along z, y and x."""
+        sides = tuple(grid) if isinstance(grid, Iterable) else (grid,) * 3
+        if sides[::-1] != self._grid:
+            self._grid = _handles.set_grid(self._on_grid, sides, SettingsError)[::-1]
+        return self._grid
+
+    def _run(
+        self,
+        packed: NativeProcedure,
+        request: Any,
+        rows: tuple[int, ...],
+        positions_m: ArrayLike | None,
+        grid: int | Sequence[int] | None,
+        kinds: dict[str, int],
+        progress: Callable[[int, int], object] | None = None,
+    ) -> dict[str, Floats]:
+        """At the positions or, without them, on the grid. Each array's shape begins with `rows`."""
+        arrays = {}
+        with self._lock:
+            if grid is None:
+                points = _handles.positions(positions_m)
+                request.positions_m = _c.pointer(points)
+                request.position_count = len(points)
+                predictor, places = self._on_points, points.shape[:1]
+            else:
+                predictor, places = self._on_grid, self._set_grid(grid)
+            for name, kind in kinds.items():
+                shape = (*rows, *places, self.bins) if name == "spectrum" else rows + places
+                array = np.empty(shape, np.float32)
+                request.outputs[kind] = _c.pointer(array), array.nbytes
+                arrays[name] = array if grid is None else array.swapaxes(len(rows), len(rows) + 2)
+            predict = _c.lib.rfnn_predict_procedure
+            run_exposures(predict, predictor, packed.pointer, request, math.prod(places), progress)
+        return arrays

@@ -8,6 +8,7 @@ from typing import Any
 
 from . import _c
 from ._c import AnyPath
+from .errors import SettingsError
 from .training import TrainingProgress, _watch_training
 
 
@@ -76,22 +77,18 @@ def train_scene(
     is then raised.
     """
     if photons is not None and not 1 <= photons < 2**64:
-        raise ValueError(f"photons is {photons}: give a number from 1 to 1e13")
+        raise SettingsError(f"photons is {photons}: give a number from 1 to 1e13")
     members: dict[str, Any] = {"logs_path": logs_path, "output_path": output}
     members.update(has_seed=seed is not None, seed=seed or 0, resume=resume, max_time_s=max_time_s)
     members.update(backend=backend, kernels=kernels, threads=threads)
     watch = _watch_training(lambda report: progress(report[0]) if progress else None)
-
-    def work() -> SceneRun:
-        options = _c.new("rfnn_train_options *", {**members, "progress": watch.callback})
-        arguments = scene, int(photons or 0), options
-        with _c.make("rfnn_scene_train_result", _c.lib.rfnn_train_scene, *arguments) as r:
-            paths = Path(_c.string(r.run_folder)), Path(_c.string(r.package_path))
-            scores = {_c.string(s.name): _score_from_c(s) for s in r.scores if s.places}
-            refusal = _c.string(r.dose_refusal)
-            return SceneRun(*paths, r.seed, r.steps, r.setups, r.photons, scores, refusal)
-
-    run = watch.run(work)
+    options = _c.new("rfnn_train_options *", {**members, "progress": watch.callback})
+    arguments = scene, int(photons or 0), options
+    with watch, _c.make("rfnn_scene_train_result", _c.lib.rfnn_train_scene, *arguments) as r:
+        paths = Path(_c.string(r.run_folder)), Path(_c.string(r.package_path))
+        scores = {_c.string(s.name): _score_from_c(s) for s in r.scores if s.places}
+        refusal = _c.string(r.dose_refusal)
+        run = SceneRun(*paths, r.seed, r.steps, r.setups, r.photons, scores, refusal)
     if run.dose_refusal:
         warnings.warn(f"{run.package}: {run.dose_refusal}", stacklevel=2)
     return run

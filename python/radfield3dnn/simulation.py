@@ -9,6 +9,8 @@ from . import _c
 from ._c import AnyPath
 from ._watch import Watch
 from .beams import Beam, NamedInput, NativeBeam, inputs_from_c, numbers
+from .configs import Config, path_and_text
+from .errors import SettingsError
 from .fields import Field, field_from_c
 
 TALLIES = {"fluence_spectrum": 1, "absorbed_energy": 2, "scatter_orders": 4}  # rfnn_extra_tally
@@ -37,15 +39,17 @@ def _watch(progress: Callable[[SimulationProgress], object] | None) -> Watch[Sim
         if p.beams_past_patient and not has_warned:
             has_warned = True
             which = f" in {p.beams_past_patient} of {p.fields} fields" * (p.fields > 1)
-            warnings.warn(f"the beam misses the patient{which}", stacklevel=5)
+            warnings.warn(f"the beam misses the patient{which}", stacklevel=2)
         if progress:
             progress(p)
 
     return Watch("rfnn_simulate_callback *", read, show)
 
 
-def open_scene(scene: AnyPath) -> Any:
-    return _c.make("rfnn_scene", _c.lib.rfnn_scene_open, scene, None)
+def open_scene(scene: Config) -> Any:
+    path, text = path_and_text(scene, "scene")
+    options = _c.new("rfnn_scene_options *", {"text": text})
+    return _c.make("rfnn_scene", _c.lib.rfnn_scene_open, path, options)
 
 
 def inputs_of(scene: Any) -> tuple[NamedInput, ...]:
@@ -53,7 +57,7 @@ def inputs_of(scene: Any) -> tuple[NamedInput, ...]:
     return inputs_from_c(_c.lib.rfnn_scene_get_inputs(scene, count), count[0])
 
 
-def read_scene_inputs(scene: AnyPath) -> tuple[NamedInput, ...]:
+def read_scene_inputs(scene: Config) -> tuple[NamedInput, ...]:
     """What a beam's `inputs` and a list's columns may set in that scene."""
     with open_scene(scene) as opened:
         return inputs_of(opened)
@@ -76,12 +80,12 @@ def segment_counts(angular_segments: Sequence[int] | None) -> list[int]:
 def _tally_bits(tallies: str | Sequence[str]) -> int:
     names = {tallies} if isinstance(tallies, str) else set(tallies)
     if unknown := names - set(TALLIES):
-        raise ValueError(f"there is no tally {min(unknown)!r}; choose from {list(TALLIES)}")
+        raise SettingsError(f"there is no tally {min(unknown)!r}; choose from {list(TALLIES)}")
     return sum(TALLIES[name] for name in names)
 
 
 def simulate_field(
-    geometry: AnyPath,
+    geometry: Config,
     beam: Beam,
     grid: Sequence[int],
     voxel_m: Sequence[float],
@@ -97,7 +101,7 @@ def simulate_field(
     kernels: str | None = None,
     progress: Callable[[SimulationProgress], object] | None = None,
 ) -> Field:
-    """`geometry` is "torso", "supine", "room", a scene file or a mesh.
+    """`geometry` is "torso", "supine", "room", a scene as a file or a dict, or a mesh.
 
     The beam needs a spectrum and a shape. Its named inputs set the scene's. `tallies` adds
     "fluence_spectrum", "absorbed_energy" or "scatter_orders". `angular_segments` counts azimuths
@@ -105,7 +109,7 @@ def simulate_field(
     """
     lib, watch, native = _c.lib, _watch(progress), NativeBeam(beam)
     if len(grid) != 3:
-        raise ValueError(f"grid takes 3 values, not {len(grid)}")
+        raise SettingsError(f"grid takes 3 values, not {len(grid)}")
     box = [[int(count) for count in grid], numbers(voxel_m, 3, "voxel_m")]
     members = {"beam": native.pointer[0], "grid": box, "particles": particles}
     members.update(energy=energy_axis(energy_bins, max_energy_ev), tallies=_tally_bits(tallies))
@@ -114,16 +118,13 @@ def simulate_field(
     run = {"seed": seed, "threads": threads, "backend": backend, "kernels": kernels}
     options = _c.new("rfnn_simulate_options *", run | {"progress": watch.callback})
 
-    def work(_beam: NativeBeam = native) -> Field:
-        with open_scene(geometry) as scene:
-            made = _c.make("rfnn_field", lib.rfnn_simulate_field, scene, simulation, options)
-        return field_from_c(made)
-
-    return watch.run(work)
+    with open_scene(geometry) as scene, watch:
+        made = _c.make("rfnn_field", lib.rfnn_simulate_field, scene, simulation, options)
+    return field_from_c(made)
 
 
 def simulate_dataset(
-    definition: AnyPath,
+    definition: Config,
     folder: AnyPath,
     *,
     fields: int = 0,
@@ -143,6 +144,8 @@ def simulate_dataset(
     watch = _watch(progress)
     run = {"seed": seed, "threads": threads, "backend": backend, "kernels": kernels}
     run["progress"] = watch.callback
-    options = _c.new("rfnn_simulate_dataset_options *", [run, fields, particles])
-    options.mix_physics = mix_physics
-    watch.run(lambda: _c.call(_c.lib.rfnn_simulate_dataset, definition, folder, options))
+    path, text = path_and_text(definition, "definition")
+    members = {"run": run, "samples": fields, "particles": particles, "mix_physics": mix_physics}
+    options = _c.new("rfnn_simulate_dataset_options *", members | {"text": text})
+    with watch:
+        _c.call(_c.lib.rfnn_simulate_dataset, path, folder, options)

@@ -1,16 +1,19 @@
 """Points that face somewhere and wear lead, and the staff of a scene."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _c, _handles
-from ._c import AnyPath
+from ._c import AnyPath, Floats
 from .beams import numbers
+from .configs import Config
+from .errors import SettingsError
 from .simulation import open_scene
 
 PARTS = "chest", "eye", "knee"  # by rfnn_body_part
@@ -58,7 +61,7 @@ def staff_of(scene: Any) -> list[Point]:
     return points_from_c(_c.lib.rfnn_scene_get_staff(scene, count), count[0])
 
 
-def read_staff(scene: AnyPath = "lab") -> list[Point]:
+def read_staff(scene: Config = "lab") -> list[Point]:
     """The eye, chest and knee of each person in that scene."""
     with open_scene(scene) as opened:
         return staff_of(opened)
@@ -67,28 +70,27 @@ def read_staff(scene: AnyPath = "lab") -> list[Point]:
 def read_points(path: AnyPath) -> list[Point]:
     """The rows of a list of points. A warning tells what was ignored or assumed."""
     with _c.make("rfnn_points_file", _c.lib.rfnn_points_file_read, path, None) as file:
-        if file.note:
-            warnings.warn(_c.string(file.note), stacklevel=2)
+        _c.warn(file.note)
         return points_from_c(file.points, file.count)
 
 
-def as_points(points: Points) -> list[Point]:
+def _as_points(points: Any) -> list[Point] | Floats:
+    """Bare positions stay an array."""
     if isinstance(points, str | os.PathLike):
         return read_points(points)
     if isinstance(points, Mapping):
-        places: Any = list(points.values())
-        named = zip(points, as_points(places), strict=True)
+        named = zip(points, NativePoints(list(points.values())).points, strict=True)
         return [replace(point, name=str(name)) for name, point in named]
     is_array = hasattr(points, "__array__") or not isinstance(points, Iterable)
-    items: Any = points if is_array else list(points)  # type: ignore[arg-type]
+    items = points if is_array else list(points)
     if is_array or not any(isinstance(item, Point) for item in items):
-        return [Point(tuple(position_m)) for position_m in _handles.positions(items).tolist()]
+        return _handles.positions(items).copy()
     return [item if isinstance(item, Point) else Point(item) for item in items]
 
 
 def _members(point: Point) -> dict[str, object]:
     if point.part not in PARTS:
-        raise ValueError(f"there is no part {point.part!r}; choose from {list(PARTS)}")
+        raise SettingsError(f"there is no part {point.part!r}; choose from {list(PARTS)}")
     return {
         "name": point.name,
         "position_m": numbers(point.position_m, 3, "position_m"),
@@ -99,6 +101,29 @@ def _members(point: Point) -> dict[str, object]:
     }
 
 
-def native_points(points: Iterable[Point]) -> Any:
-    """An array of rfnn_point."""
-    return _c.new("rfnn_point[]", [_members(point) for point in points])
+class NativePoints:
+    """An array of rfnn_point. Bare positions become Point objects only if those are asked for."""
+
+    def __init__(self, points: Points) -> None:
+        self._given = given = _as_points(points)
+        self.count = len(given)
+        if isinstance(given, list):
+            self.pointer = _c.new("rfnn_point[]", [_members(point) for point in given])
+        else:
+            self.pointer = _c.new("rfnn_point[]", self.count)
+            self.positions_m[...] = given
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NativePoints, (self._given,)
+
+    @property
+    def positions_m(self) -> Floats:
+        """A view [count, 3]."""
+        rows = np.frombuffer(_c.ffi.buffer(self.pointer), np.float32)
+        first = _c.ffi.offsetof("rfnn_point", "position_m") // 4
+        return rows.reshape(self.count, _c.ffi.sizeof("rfnn_point") // 4)[:, first : first + 3]
+
+    @cached_property
+    def points(self) -> list[Point]:
+        given = self._given
+        return given if isinstance(given, list) else [Point(tuple(p)) for p in given.tolist()]

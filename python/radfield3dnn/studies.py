@@ -13,15 +13,9 @@ from numpy.typing import NDArray
 from . import _c
 from ._c import AnyPath
 from .commands import command_path
-from .doses import (
-    Dose,
-    DoseProgress,
-    Estimate,
-    PointDoses,
-    _DoseJob,
-    _estimate,
-    _quantities,
-)
+from .configs import Config
+from .doses import Dose, DoseProgress, Estimate, PointDoses, _DoseJob, doses_from_c, estimate_from_c
+from .errors import FileError, SettingsError
 from .procedures import Exposure
 from .staff import Points
 
@@ -66,19 +60,19 @@ class Study:
     def write(self, path: AnyPath) -> None:
         """Writes the page as .html, or the floor plan as .png or .svg."""
         if Path(path).suffix.lower() not in (".html", ".png", ".svg"):
-            raise ValueError(f"{path}: the name must end in .html, .png or .svg")
+            raise SettingsError(f"{path}: the name must end in .html, .png or .svg")
         _c.check_output(path)
         command = [command_path(), Path("--draw_for_python"), Path(path)]
         done = subprocess.run(command, input=self._content, capture_output=True, check=False)
         if done.returncode:
-            raise RuntimeError(os.fsdecode(done.stderr).removeprefix("rfnn: ").strip())
+            raise FileError(os.fsdecode(done.stderr).removeprefix("rfnn: ").strip())
 
 
 def _map_from_c(native: Any) -> DoseMap:
     counts = list(native.counts)
     x_m, y_m = (native.low_m[a] + (np.arange(counts[a]) + 0.5) * native.cell_m for a in (0, 1))
     kerma, ambient = (
-        Estimate(*(half.T for half in _estimate(pointer, counts[::-1])))
+        Estimate(*(half.T for half in estimate_from_c(pointer, counts[::-1])))
         for pointer in (native.air_kerma_gy, native.ambient_dose_sv)
     )
     return DoseMap(x_m, y_m, native.z_m, native.height_m, kerma, ambient, native.photons)
@@ -86,19 +80,19 @@ def _map_from_c(native: Any) -> DoseMap:
 
 def _saving_from_c(row: Any, points: int) -> Saving:
     members = ("without", "with", "saved")
-    doses = (PointDoses(**_quantities(getattr(row, name), points)) for name in members)
+    doses = (doses_from_c(getattr(row, name), points) for name in members)
     return Saving(_c.string(row.name), row.was_taken, row.lead_mm, *doses)
 
 
 def _describe(job: _DoseJob, **results: Any) -> bytes:
     members = {"scene": job.scene, "procedure": job.procedure, "points": job.request.points}
-    page = _c.new("rfnn_dose_page *", members | {"point_count": len(job.points)} | results)
+    page = _c.new("rfnn_dose_page *", members | {"point_count": job.points.count} | results)
     with _c.make("char", _c.lib.rfnn_dose_page_describe, page, end=_c.lib.rfnn_dose_page_free) as j:
         return bytes(_c.ffi.string(j))
 
 
 def study_dose(
-    scene: AnyPath,
+    scene: Config,
     procedure: AnyPath | Exposure | Iterable[Exposure] | Iterable[AnyPath],
     points: Points | None = None,
     *,
@@ -116,7 +110,7 @@ def study_dose(
     starts again for each.
     """
     if not height_m > 0:
-        raise ValueError(f"height_m must be metres above the floor, not {height_m}")
+        raise SettingsError(f"height_m must be metres above the floor, not {height_m}")
     job = _DoseJob(
         scene,
         procedure,
@@ -126,8 +120,8 @@ def study_dose(
         request={"max_time_s": max_time_s, "one_by_one": True},
         options={"seed": seed, "threads": threads, "backend": backend},
     )
-    if len(job.points) > (most := _c.lib.RFNN_PAGE_MAX_POINTS):
-        raise ValueError(f"a study has up to {most} points, not {len(job.points)}")
+    if job.points.count > (most := _c.lib.RFNN_PAGE_MAX_POINTS):
+        raise SettingsError(f"a study has up to {most} points, not {job.points.count}")
     wanted = _c.new("rfnn_dose_map_options *", {"height_m": height_m})
     with (
         job.scene,
@@ -136,6 +130,6 @@ def study_dose(
     ):
         dose = job.read(summed)
         with job.run("rfnn_savings", _c.lib.rfnn_simulate_savings, summed) as saved:
-            rows = [_saving_from_c(r, len(job.points)) for r in _c.items(saved.rows, saved.count)]
+            rows = [_saving_from_c(r, job.points.count) for r in _c.items(saved.rows, saved.count)]
             content = _describe(job, map=mapped, dose=summed, savings=saved)
         return Study(dose, rows, _map_from_c(mapped), content)

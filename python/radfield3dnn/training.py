@@ -13,7 +13,9 @@ from typing import Any
 
 from . import _c, _handles
 from ._c import AnyPath
+from ._flags import in_python_terms
 from ._watch import Watch, counting
+from .configs import Config, path_and_text
 
 REPORT_INTERVAL_S = 0.1
 
@@ -102,19 +104,16 @@ def evaluate(
     model, watch = _handles.open_model(package, backend=backend), counting(progress)
     members = {"threads": threads, "mu_tr_file": mu_tr_file, "progress": watch.callback}
     members.update(true_peak=true_peak, as_upstream=as_upstream)
-
-    def work() -> Evaluation:
-        options = _c.new("rfnn_evaluate_options *", members)
-        with _c.make("rfnn_evaluation", _c.lib.rfnn_evaluate, model, dataset, options) as made:
-            return _evaluation_from_c(made)
-
-    return watch.run(work)
+    options = _c.new("rfnn_evaluate_options *", members)
+    with watch, _c.make("rfnn_evaluation", _c.lib.rfnn_evaluate, model, dataset, options) as made:
+        return _evaluation_from_c(made)
 
 
 def _progress_from_c(p: Any) -> tuple[TrainingProgress, str]:
     numbers = p.fraction, p.seconds_left, p.epoch, p.epochs, p.loss, p.score, p.best_score
     folder = Path(_c.string(p.run_folder)) if p.run_folder else None
-    return TrainingProgress(_c.string(p.note), *numbers, p.validated, folder), _c.string(p.tracker)
+    note = in_python_terms(_c.string(p.note))
+    return TrainingProgress(note, *numbers, p.validated, folder), _c.string(p.tracker)
 
 
 def _watch_training(
@@ -149,7 +148,7 @@ def _start_tracker(folder: Path, settings: str, address: str | None, stack: Exit
 
 
 def train(
-    config: AnyPath | None = None,
+    config: Config | None = None,
     *,
     dataset_path: AnyPath | None = None,
     logs_path: AnyPath,
@@ -165,13 +164,14 @@ def train(
     progress: Callable[[TrainingProgress], object] | None = None,
     mlflow_tracking_uri: str | None = None,
 ) -> Run:
-    """As `rfnn train`.
+    """As `rfnn train`. In a config that is a dict, `training.model_config` may be one too.
 
     `progress` is called on this thread, at every validation and note and about ten times a second.
     Ctrl-C, or an exception from it, saves a checkpoint for `resume` and is then raised.
     `mlflow_tracking_uri` acts as MLFLOW_TRACKING_URI would, so an address in the config wins.
     """
-    members: dict[str, Any] = {"config_path": config, "preset": preset, "mu_tr_file": mu_tr_file}
+    members: dict[str, Any] = {"preset": preset, "mu_tr_file": mu_tr_file}
+    members["config_path"], members["config_text"] = path_and_text(config, "config")
     members.update(dataset_path=dataset_path, logs_path=logs_path, output_path=output)
     members.update(has_seed=seed is not None, seed=seed or 0, resume=resume, max_time_s=max_time_s)
     members.update(backend=backend, kernels=kernels, threads=threads)
@@ -187,16 +187,11 @@ def train(
             progress(state)
 
     watch = _watch_training(show)
-
-    def work() -> Run:
-        options = _c.new("rfnn_train_options *", {**members, "progress": watch.callback})
-        with _c.make("rfnn_train_result", _c.lib.rfnn_train, options) as r:
-            paths = Path(_c.string(r.run_folder)), Path(_c.string(r.package_path))
-            test, refusal = _evaluation_from_c(r.test), _c.string(r.dose_refusal)
-            return Run(*paths, r.seed, r.steps, test, r.best_score, refusal)
-
-    with stack:
-        run = watch.run(work)
+    options = _c.new("rfnn_train_options *", {**members, "progress": watch.callback})
+    with stack, watch, _c.make("rfnn_train_result", _c.lib.rfnn_train, options) as r:
+        paths = Path(_c.string(r.run_folder)), Path(_c.string(r.package_path))
+        test, refusal = _evaluation_from_c(r.test), _c.string(r.dose_refusal)
+        run = Run(*paths, r.seed, r.steps, test, r.best_score, refusal)
     if run.dose_refusal:
         warnings.warn(f"{run.package}: {run.dose_refusal}", stacklevel=2)
     return run

@@ -49,8 +49,7 @@ static void mention_no_break_space(rfnn_bytes text, rfnn_error *error) {
         }
 }
 
-static bool load(const char *path, bool parse(rfnn_bytes, json_t **, rfnn_error *), json_t **tree,
-                 rfnn_error *error) {
+static bool load(const char *path, rfnn_document_parser *parse, json_t **tree, rfnn_error *error) {
     rfnn_file file;
     if (!rfnn_file_open(path, &file, error))
         return false;
@@ -68,6 +67,15 @@ static bool load(const char *path, bool parse(rfnn_bytes, json_t **, rfnn_error 
         mention_no_break_space(text, error);
     rfnn_arena_release(&arena);
     return parsed || RFNN_FAIL_IN(error, "%s", path);
+}
+
+bool rfnn_document_load(const char *path, const char *text, rfnn_document_parser *parse,
+                        json_t **tree, rfnn_error *error) {
+    if (!text)
+        return load(path, parse, tree, error);
+    rfnn_bytes bytes = {(const uint8_t *)text, strlen(text)};
+    return (rfnn_text_check(&bytes, RFNN_DOCUMENT_MAX_MIB, error) && parse(bytes, tree, error)) ||
+           RFNN_FAIL_IN(error, "%s", path);
 }
 
 bool rfnn_document_load_json(const char *path, json_t **tree, rfnn_error *error) {

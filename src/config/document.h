@@ -15,6 +15,11 @@
 bool rfnn_document_load_json(const char *path, json_t **tree, rfnn_error *error);
 bool rfnn_document_load_yaml(const char *path, json_t **tree, rfnn_error *error);
 
+/* Reads a document's `text`, unless that is NULL and it is in the file. Messages name `path`. */
+typedef bool rfnn_document_parser(rfnn_bytes text, json_t **tree, rfnn_error *error);
+bool rfnn_document_load(const char *path, const char *text, rfnn_document_parser *parse,
+                        json_t **tree, rfnn_error *error);
+
 /* From text in memory, without a byte-order mark. The caller adds the file's name to an error. */
 bool rfnn_document_parse_json(rfnn_bytes text, json_t **tree, rfnn_error *error);
 bool rfnn_document_parse_yaml(rfnn_bytes text, json_t **tree, rfnn_error *error);

@@ -293,8 +293,6 @@ static bool read_sections(reader *r) {
 
 static bool read_file(const char *path, json_t *root, bool skims, rfnn_arena *arena,
                       rfnn_definition *definition, rfnn_error *error) {
-    if (!root && !rfnn_document_load_json(path, &root, error))
-        return false;
     *definition = (rfnn_definition){.path = path, .root = root};
     rfnn_error *fault = &definition->fault;
     reader r = {.definition = definition, .skims = skims, .arena = arena, .error = fault};
@@ -303,12 +301,15 @@ static bool read_file(const char *path, json_t *root, bool skims, rfnn_arena *ar
            RFNN_FAIL(error, fault->status, "%s: %s", path, fault->message);
 }
 
-bool rfnn_definition_read(const char *path, rfnn_arena *arena, rfnn_definition *definition,
-                          rfnn_error *error) {
-    return read_file(path, NULL, false, arena, definition, error);
+bool rfnn_definition_read(const char *path, const char *text, rfnn_arena *arena,
+                          rfnn_definition *definition, rfnn_error *error) {
+    json_t *root;
+    return rfnn_document_load(path, text, rfnn_document_parse_json, &root, error) &&
+           read_file(path, root, false, arena, definition, error);
 }
 
 bool rfnn_definition_skim(const char *path, json_t *root, rfnn_arena *arena,
                           rfnn_definition *definition, rfnn_error *error) {
-    return read_file(path, root, true, arena, definition, error);
+    return (root || rfnn_document_load_json(path, &root, error)) &&
+           read_file(path, root, true, arena, definition, error);
 }

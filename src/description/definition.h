@@ -78,9 +78,9 @@ typedef struct rfnn_definition {
 } rfnn_definition;
 
 /* Checks every key and the form of every value, but leaves a fault of `others` in `fault`. The
- * definition lives in the arena. */
-bool rfnn_definition_read(const char *path, rfnn_arena *arena, rfnn_definition *definition,
-                          rfnn_error *error);
+ * definition lives in the arena. `text` is as for rfnn_document_load. */
+bool rfnn_definition_read(const char *path, const char *text, rfnn_arena *arena,
+                          rfnn_definition *definition, rfnn_error *error);
 
 /* Reads only what training needs, and passes over what it cannot read, so that any generator's
  * definition will do. It takes over `root` or, if that is NULL, loads the file. */

@@ -81,12 +81,9 @@ static bool list_inputs(const rfnn_dataset *dataset, const rfnn_beam *beam,
         rfnn_inputs_copy(dataset->scene_inputs, dataset->scene_input_count, arena);
     if (!rows || !scene)
         return false;
-    const float *d = beam->direction;
     size_t count = 0;
-    rows[count++] = (rfnn_field_input){"lao", "degrees",
-                                       atan2(0.0 - d[0], 0.0 - d[2]) / RFNN_RADIANS_PER_DEGREE};
-    rows[count++] = (rfnn_field_input){
-        "cranial", "degrees", atan2(d[1], hypot((double)d[0], d[2])) / RFNN_RADIANS_PER_DEGREE};
+    rows[count++] = (rfnn_field_input){"lao", "degrees", rfnn_lao_deg(beam->direction)};
+    rows[count++] = (rfnn_field_input){"cranial", "degrees", rfnn_cranial_deg(beam->direction)};
     if (beam->spectrum.bins)
         rows[count++] = (rfnn_field_input){
             "mean_energy", "keV", rfnn_beam_number(beam, scene, RFNN_AT_MEAN_ENERGY) / 1000};

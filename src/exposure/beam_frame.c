@@ -52,6 +52,14 @@ void rfnn_direction_from_c_arm(double lao_deg, double cranial_deg, float directi
     direction[2] = (float)(-cos(longitude) * cos(latitude));
 }
 
+double rfnn_lao_deg(const float direction[3]) {
+    return atan2(0.0 - direction[0], 0.0 - direction[2]) / RFNN_RADIANS_PER_DEGREE;
+}
+
+double rfnn_cranial_deg(const float direction[3]) {
+    return atan2(direction[1], hypot((double)direction[0], direction[2])) / RFNN_RADIANS_PER_DEGREE;
+}
+
 /* A gantry keeps the opening's width across the table, along (cos LAO, 0, -sin LAO). */
 static double roll_at(const float direction[3], double lao_rad) {
     const rfnn_beam_frame unrolled = shortest_rotation(direction);

@@ -21,6 +21,10 @@ rfnn_beam_frame rfnn_beam_frame_of(const float direction[3], double roll_deg);
 /* The roll of a C-arm that points along `direction`, with a cranial angle from -90 to 90. */
 double rfnn_gantry_roll_deg(const float direction[3]);
 
+/* The inverse of rfnn_direction_from_c_arm. A direction of zeros has both angles 0. */
+double rfnn_lao_deg(const float direction[3]);
+double rfnn_cranial_deg(const float direction[3]);
+
 double rfnn_vector_length(const float vector[3]);
 
 /* Whether the point lies within the beam's edges. False if the beam does not state them. */

@@ -82,10 +82,8 @@ bool rfnn_domain_check_direction(const rfnn_domain *domain, const float directio
     const float *d = direction;
     const double length = rfnn_vector_length(d);
     if (rfnn_domain_has_gantry(domain))
-        return check_angle(atan2(-(double)d[0], -(double)d[2]) / RFNN_RADIANS_PER_DEGREE,
-                           domain->lao_deg, "an LAO angle", error) &&
-               check_angle(arcsine_deg(d[1] / length), domain->cranial_deg, "a cranial angle",
-                           error);
+        return check_angle(rfnn_lao_deg(d), domain->lao_deg, "an LAO angle", error) &&
+               check_angle(rfnn_cranial_deg(d), domain->cranial_deg, "a cranial angle", error);
     if (!domain->direction_count)
         return true;
     for (int axis = 0; axis < 3; axis++) {

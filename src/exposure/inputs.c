@@ -1,6 +1,7 @@
 #include "exposure/inputs.h"
 
 #include "base/text.h"
+#include "exposure/beam_frame.h"
 #include "exposure/spectrum.h"
 
 #include <stdio.h>
@@ -107,7 +108,33 @@ static const rfnn_beam_input *find_member(const char *name) {
     return NULL;
 }
 
+static bool is_lao(const char *name) {
+    return strcasecmp(name, "lao") == 0;
+}
+
+static bool is_angle(const char *name) {
+    return is_lao(name) || strcasecmp(name, "cranial") == 0;
+}
+
+bool rfnn_beam_has_gantry_roll(const rfnn_beam *beam) {
+    const double off_deg = remainder(beam->roll_deg - rfnn_gantry_roll_deg(beam->direction), 180);
+    return fabs(off_deg) <= rfnn_number_slack(RFNN_AT_ROLL);
+}
+
+/* A roll that is a gantry's turns with it, and any other stays. */
+static void set_angle(rfnn_beam *beam, const char *name, double angle_deg) {
+    const bool is_stated = rfnn_beam_states(beam, RFNN_INPUT_DIRECTION);
+    const bool follows = is_stated ? rfnn_beam_has_gantry_roll(beam) : beam->roll_deg == 0;
+    const double own_deg =
+        beam->roll_deg - (follows && is_stated ? rfnn_gantry_roll_deg(beam->direction) : 0);
+    rfnn_beam_set_c_arm(beam, is_lao(name) ? angle_deg : rfnn_lao_deg(beam->direction),
+                        is_lao(name) ? rfnn_cranial_deg(beam->direction) : angle_deg);
+    beam->roll_deg = (float)(own_deg + (follows ? beam->roll_deg : 0));
+}
+
 rfnn_input_kind rfnn_input_kind_of(const char *name) {
+    if (is_angle(name))
+        return RFNN_INPUT_DIRECTION;
     const rfnn_beam_input *member = find_member(name);
     return member ? rfnn_number_kind(member->at) : RFNN_INPUT_SCENE;
 }
@@ -127,6 +154,8 @@ int rfnn_inputs_find(const rfnn_named_input *inputs, size_t count, const char *n
 }
 
 float rfnn_beam_get(const rfnn_beam *beam, const rfnn_named_input *input) {
+    if (is_angle(input->name))
+        return (float)(is_lao(input->name) ? rfnn_lao_deg : rfnn_cranial_deg)(beam->direction);
     const rfnn_beam_input *member = find_member(input->name);
     if (member)
         return rfnn_beam_has(beam, member) ? *rfnn_beam_member(beam, member) : input->default_value;
@@ -136,6 +165,10 @@ float rfnn_beam_get(const rfnn_beam *beam, const rfnn_named_input *input) {
 
 bool rfnn_beam_set(rfnn_beam *beam, const char *name, double value, rfnn_named_value *room,
                    rfnn_error *error) {
+    if (is_angle(name)) {
+        set_angle(beam, name, value);
+        return true;
+    }
     const rfnn_beam_input *member = find_member(name);
     if (member) {
         if (member->collimation && member->collimation != beam->collimation) {
@@ -175,7 +208,8 @@ bool rfnn_inputs_check(const rfnn_named_input *inputs, size_t count, rfnn_error 
             return REFUSE("\"%.80s\" cannot name an input: use up to %d lower-case letters, digits "
                           "and underscores, beginning with a letter",
                           in->name, RFNN_MAX_INPUT_NAME);
-        if (find_member(in->name) || rfnn_inputs_find(inputs, i, in->name) >= 0)
+        if (rfnn_input_kind_of(in->name) != RFNN_INPUT_SCENE ||
+            rfnn_inputs_find(inputs, i, in->name) >= 0)
             return REFUSE("the beam or the scene already has an input named %s", in->name);
         if (strlen(in->unit) > RFNN_MAX_INPUT_UNIT)
             return REFUSE("the unit of %s is longer than %d bytes", in->name, RFNN_MAX_INPUT_UNIT);

@@ -82,6 +82,9 @@ bool rfnn_beam_states(const rfnn_beam *beam, rfnn_input_kind kind);
 /* Whether it gives this one, which a beam of another shape does not. */
 bool rfnn_beam_has(const rfnn_beam *beam, const rfnn_beam_input *input);
 
+/* Whether its roll is a gantry's at its direction, or that and a half turn. */
+bool rfnn_beam_has_gantry_roll(const rfnn_beam *beam);
+
 /* The index of `name`, in any letter case, among inputs[count]; -1 if it is not there. */
 int rfnn_inputs_find(const rfnn_named_input *inputs, size_t count, const char *name);
 

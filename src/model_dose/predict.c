@@ -99,14 +99,15 @@ static bool predict_part(rfnn_model_dose_run *run, rfnn_dosimeters *dosimeters,
     size_t posed = 0;
     for (size_t i = 0, index = part->first; i < part->procedure.count; i++, index++) {
         rfnn_point_dose *doses = run->by_exposure ? run->by_exposure + index * points : latest;
-        if (!predict_exposure(run, dosimeters, part, index, doses, error) ||
-            !report(run, index + 1, error))
+        if (!predict_exposure(run, dosimeters, part, index, doses, error))
             return false;
-        if (!scene || run->is_declined[index])
-            continue;
-        const bool misses = misses_patient(p, &part->procedure.exposures[i].beam);
-        if ((!posed++ && !check_heights(run, error)) ||
-            !rfnn_remarks_add_poses(&remarks, i, scene, p->placed, misses, error))
+        if (scene && !run->is_declined[index]) {
+            const bool misses = misses_patient(p, &part->procedure.exposures[i].beam);
+            if ((!posed++ && !check_heights(run, error)) ||
+                !rfnn_remarks_add_poses(&remarks, i, scene, p->placed, misses, error))
+                return false;
+        }
+        if (!report(run, index + 1, error)) /* last, since the callback may use the predictor */
             return false;
     }
     const char *lines = rfnn_remarks_write(&remarks);

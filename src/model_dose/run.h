@@ -1,7 +1,7 @@
 /* One call of rfnn_predict_dose. */
 #pragma once
 
-#include "point_dose/sums.h"
+#include "dose/sums.h"
 #include "rfnn/dosimeters.h"
 #include "rfnn/predict_dose.h"
 #include "runtime/predictor.h"

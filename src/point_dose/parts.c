@@ -1,8 +1,8 @@
 /* Several procedures. Each is simulated to the precision on its own, so that a small one is known
  * as well as a large one, and the results are added. */
 #include "base/hash.h"
+#include "dose/sums.h"
 #include "point_dose/run.h"
-#include "point_dose/sums.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -5,7 +5,6 @@
 #define CLEARANCE_M 0.02
 #define WIDEST_DEG 80   /* from the beam's axis; no pyramid holds 90 */
 #define FIT_MARGIN 1.15 /* the width of a solid that fits the beam, over the beam's */
-#define STEP_M 1e-3     /* solids move by whole steps */
 
 /* The beam's half width and half height at 1 m from the focal spot. */
 static void find_spread(const rfnn_beam *beam, double spread[2]) {
@@ -51,6 +50,7 @@ typedef struct mover {
     rfnn_transform outer; /* from its frame to the room */
     double spread[2], source_distance_m;
     double travel_m, direction[3]; /* in the room */
+    double step_m;
     int step, last_step;
 } mover;
 
@@ -63,7 +63,7 @@ static void take_way(const mover *m, rfnn_way_given way) {
 
 static void move_to(mover *m, int step) {
     m->step = step;
-    rfnn_way_given way = {.moved_m = fmin(step * STEP_M, m->travel_m)};
+    rfnn_way_given way = {.moved_m = fmin(step * m->step_m, m->travel_m)};
     take_way(m, way);
     if (!m->solid->fits_beam)
         return;
@@ -138,7 +138,7 @@ static void find_place(mover *m, const rfnn_convex **bodies, int count) {
 }
 
 static void give_way(const rfnn_scene *scene, const rfnn_beam *beam, rfnn_placed_solid *placed,
-                     int index) {
+                     int index, double step_m) {
     const rfnn_solid *solid = &scene->solids[index];
     const bool follows_beam = rfnn_solid_follows_beam(solid);
     mover m = {.solid = solid,
@@ -147,7 +147,8 @@ static void give_way(const rfnn_scene *scene, const rfnn_beam *beam, rfnn_placed
                .outer = rfnn_frame_to_room(beam, follows_beam ? RFNN_FRAME_TUBE : RFNN_FRAME_ROOM),
                .source_distance_m = beam->distance_m,
                .travel_m = rfnn_solid_travel_m(solid)};
-    m.last_step = (int)ceil(m.travel_m / STEP_M);
+    m.step_m = fmax(step_m, m.travel_m / 1e9);
+    m.last_step = (int)ceil(m.travel_m / m.step_m);
     find_spread(beam, m.spread);
     move_to(&m, 0);
     if (m.last_step) {
@@ -169,7 +170,7 @@ static void give_way(const rfnn_scene *scene, const rfnn_beam *beam, rfnn_placed
 }
 
 /* The C-arm makes room for the patient, and then the shields make room for the C-arm. */
-void rfnn_solids_give_way(const rfnn_scene *scene, const rfnn_beam *beam,
+void rfnn_solids_give_way(const rfnn_scene *scene, const rfnn_beam *beam, double step_m,
                           rfnn_placed_solid *placed) {
     for (int follows_beam = 1; follows_beam >= 0; follows_beam--)
         for (int i = 0; i < scene->count; i++) {
@@ -177,6 +178,6 @@ void rfnn_solids_give_way(const rfnn_scene *scene, const rfnn_beam *beam,
             const double *way_m = solid->gives_way_m;
             if (rfnn_solid_follows_beam(solid) == follows_beam && placed[i].is_present &&
                 (solid->fits_beam || way_m[0] || way_m[1] || way_m[2]))
-                give_way(scene, beam, placed, i);
+                give_way(scene, beam, placed, i, step_m);
         }
 }

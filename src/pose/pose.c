@@ -184,8 +184,13 @@ static rfnn_beam with_own_names(const rfnn_scene *scene, const rfnn_beam *given,
     return beam;
 }
 
-bool rfnn_solids_pose(const rfnn_scene *scene, const rfnn_beam *given, rfnn_placed_solid *placed,
+bool rfnn_solids_pose(const rfnn_scene *scene, const rfnn_beam *beam, rfnn_placed_solid *placed,
                       rfnn_error *error) {
+    return rfnn_solids_pose_in_steps(scene, beam, RFNN_WAY_STEP_M, placed, error);
+}
+
+bool rfnn_solids_pose_in_steps(const rfnn_scene *scene, const rfnn_beam *given, double step_m,
+                               rfnn_placed_solid *placed, rfnn_error *error) {
     rfnn_named_value values[RFNN_MAX_SCENE_INPUTS];
     const rfnn_beam named = with_own_names(scene, given, values), *beam = &named;
     if (beam->has_translation && scene->patient < 0)
@@ -194,7 +199,7 @@ bool rfnn_solids_pose(const rfnn_scene *scene, const rfnn_beam *given, rfnn_plac
     for (int i = 0; i < scene->count; i++)
         if (!pose_solid(scene, beam, placed, i, error))
             return false;
-    rfnn_solids_give_way(scene, beam, placed);
+    rfnn_solids_give_way(scene, beam, step_m, placed);
     for (int i = 0; i < scene->count; i++)
         if (!rfnn_transform_invert(&placed[i].to_world, &placed[i].to_mesh))
             return REFUSE("mesh \"%s\" has a \"Scale\" of zero or beyond reason: correct it",

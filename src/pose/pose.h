@@ -28,6 +28,11 @@ typedef struct rfnn_placed_solid {
 bool rfnn_solids_pose(const rfnn_scene *scene, const rfnn_beam *beam, rfnn_placed_solid *placed,
                       rfnn_error *error);
 
+/* The same, with solids that give way by another step than the usual one. */
+#define RFNN_WAY_STEP_M 1e-3
+bool rfnn_solids_pose_in_steps(const rfnn_scene *scene, const rfnn_beam *beam, double step_m,
+                               rfnn_placed_solid *placed, rfnn_error *error);
+
 /* The solid that holds a point; -1 in the world's material. A mesh counts as its box. */
 int rfnn_solids_find_holder(const rfnn_scene *scene, const rfnn_placed_solid *placed,
                             const double point_m[3]);

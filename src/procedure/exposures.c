@@ -123,12 +123,17 @@ static bool make_beam(owned_procedure *p, const rfnn_beam_row *row, rfnn_beam *b
                       rfnn_error *error) {
     rfnn_named_value room[RFNN_MAX_SCENE_INPUTS];
     *beam = p->options.defaults.beam;
-    if (rfnn_beam_states(&row->beam, RFNN_INPUT_DIRECTION)) {
+    const bool has_direction = rfnn_beam_states(&row->beam, RFNN_INPUT_DIRECTION);
+    if (has_direction) {
         memcpy(beam->direction, row->beam.direction, sizeof beam->direction);
         beam->roll_deg = row->beam.roll_deg;
     }
-    if (!rfnn_row_set_values(&p->options.defaults, beam, room, error))
-        return false;
+    for (size_t i = 0; i < p->options.defaults.value_count; i++) {
+        const rfnn_named_value *usual = &p->options.defaults.values[i];
+        if (!(has_direction && rfnn_input_kind_of(usual->name) == RFNN_INPUT_DIRECTION) &&
+            !rfnn_beam_set(beam, usual->name, usual->value, room, error))
+            return false;
+    }
     for (const rfnn_beam_input *own = rfnn_beam_inputs; own->name; own++)
         if (own->at != RFNN_AT_ROLL && rfnn_beam_has(&row->beam, own))
             rfnn_beam_set(beam, own->name, *rfnn_beam_member(&row->beam, own), room, NULL);

@@ -24,9 +24,10 @@ static bool allocate(rfnn_inspector *s, rfnn_error *error) {
     const rfnn_dataset *dataset = s->pair.dataset;
     const rfnn_model_info *model = model_of(s);
     const char **names = RFNN_NEW(&s->arena, const char *, dataset->count);
+    rfnn_beam *beams = RFNN_NEW(&s->arena, rfnn_beam, dataset->count);
     s->per_entry = RFNN_NEW(&s->arena, float, dataset->voxels);
     s->unknown = RFNN_NEW(&s->arena, float, dataset->voxels);
-    bool made = names && s->per_entry && s->unknown;
+    bool made = names && beams && s->per_entry && s->unknown;
     for (int output = RFNN_OUTPUT_FLUENCE; output < RFNN_OUTPUT_ERROR; output++) {
         s->weights[output] = RFNN_NEW(&s->arena, float, dataset->energy.bins);
         made = made && s->weights[output];
@@ -40,11 +41,16 @@ static bool allocate(rfnn_inspector *s, rfnn_error *error) {
     for (size_t v = 0; v < dataset->voxels; v++)
         s->unknown[v] = NAN;
     s->pair.truth.audit = &s->audit;
-    for (size_t f = 0; f < dataset->count; f++)
+    for (size_t f = 0; f < dataset->count; f++) {
         names[f] = dataset->fields[f].name;
+        beams[f] = dataset->fields[f].beam;
+    }
     s->info = (rfnn_inspector_info){.dataset_name = dataset->name,
                                     .field_count = dataset->count,
                                     .names = names,
+                                    .beams = beams,
+                                    .scene_inputs = dataset->scene_inputs,
+                                    .scene_input_count = dataset->scene_input_count,
                                     .grid = dataset->grid,
                                     .energy = dataset->energy,
                                     .per_dap = dataset->has_spectrum,
@@ -173,7 +179,8 @@ static bool inspect_loaded(rfnn_inspector *s, const rfnn_dataset_field *field, r
                                       .outside_domain = p->outside_domain,
                                       .truth = {p->truth.flux, p->truth.spectrum},
                                       .prediction = {p->flux, p->spectrum},
-                                      .dose_refusal = is_sound ? NULL : s->refusal.message};
+                                      .dose_refusal = is_sound ? NULL : s->refusal.message,
+                                      .primaries = primaries};
     for (int output = RFNN_OUTPUT_FLUENCE; output < RFNN_OUTPUT_ERROR; output++) {
         s->inspection.truth[output] = is_sound ? s->doses[RFNN_TRUTH][output] : s->unknown;
         s->inspection.prediction[output] =

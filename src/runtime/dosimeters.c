@@ -1,9 +1,6 @@
-#include "rfnn/dosimeters.h"
+#include "runtime/dosimeters.h"
 
-#include "dose/lobes.h"
-#include "dose/people.h"
 #include "exposure/beam_frame.h"
-#include "runtime/predictor.h"
 
 #include <string.h>
 
@@ -14,22 +11,10 @@
 enum { DOSES = sizeof(rfnn_personal_doses) / sizeof(float) };
 
 /* The Legendre series of the personal doses for each unit of fluence, at one energy. */
-typedef union series {
+typedef union rfnn_dose_series {
     rfnn_personal_doses orders[RFNN_LOBE_ORDERS];
     float floats[RFNN_LOBE_ORDERS * DOSES];
 } series;
-
-struct rfnn_dosimeters {
-    rfnn_predictor *predictor;
-    size_t count;
-    float *positions_m;    /* [count][3] */
-    rfnn_worn_point *worn; /* [count] */
-    /* [count], each [energy bins]; NULL for a point that gets no personal dose. */
-    const series **tables;
-    bool *has_effective_dose;          /* [count] */
-    float *outputs[RFNN_OUTPUT_COUNT]; /* NULL where not needed */
-    rfnn_lobes *lobes;                 /* [count]; NULL if no point has a table */
-};
 
 static const rfnn_estimate unknown = {NAN, NAN};
 
@@ -205,10 +190,16 @@ static void gather_effective_doses(const rfnn_dosimeters *d, rfnn_point_dose *do
     }
 }
 
-bool rfnn_dosimeters_read(rfnn_dosimeters *d, const rfnn_exposure *exposure, rfnn_point_dose *doses,
-                          rfnn_error *error) {
+bool rfnn_dosimeters_read(rfnn_dosimeters *dosimeters, const rfnn_exposure *exposure,
+                          rfnn_point_dose *doses, rfnn_error *error) {
+    return rfnn_dosimeters_read_in_steps(dosimeters, exposure, RFNN_WAY_STEP_M, doses, error);
+}
+
+bool rfnn_dosimeters_read_in_steps(rfnn_dosimeters *d, const rfnn_exposure *exposure,
+                                   double way_step_m, rfnn_point_dose *doses, rfnn_error *error) {
     rfnn_predictor p = rfnn_predictor_fork(d->predictor);
     p.fill_solids = false;
+    p.way_step_m = way_step_m;
     p.uniforms.voxel_share = 0;
     p.lobes = (float *)d->lobes;
     for (int output = 0; output < RFNN_OUTPUT_COUNT; output++)

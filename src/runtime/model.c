@@ -175,8 +175,9 @@ float rfnn_model_flux_scale(const rfnn_model *model, const float voxel_m[3]) {
 static bool pose(const rfnn_model *model, const rfnn_beam *beam, float *layout, rfnn_error *error) {
     rfnn_arena arena = {.allocator = model->arena.allocator};
     rfnn_placed_solid *placed = RFNN_NEW(&arena, rfnn_placed_solid, model->signature.scene->count);
-    const bool posed = (placed || RFNN_FAIL_MEMORY(error)) &&
-                       rfnn_model_pose(&model->signature, beam, placed, layout, error);
+    const bool posed =
+        (placed || RFNN_FAIL_MEMORY(error)) &&
+        rfnn_model_pose(&model->signature, beam, RFNN_WAY_STEP_M, placed, layout, error);
     rfnn_arena_release(&arena);
     return posed;
 }

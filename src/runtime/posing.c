@@ -4,7 +4,7 @@
 #include "exposure/beam_frame.h"
 #include "pose/collisions.h"
 
-bool rfnn_model_pose(const rfnn_signature *signature, const rfnn_beam *given,
+bool rfnn_model_pose(const rfnn_signature *signature, const rfnn_beam *given, double way_step_m,
                      rfnn_placed_solid *placed, float *layout, rfnn_error *error) {
     static const rfnn_input_kind needs[] = {RFNN_INPUT_DIRECTION, RFNN_INPUT_DISTANCE,
                                             RFNN_INPUT_OPENING};
@@ -18,7 +18,7 @@ bool rfnn_model_pose(const rfnn_signature *signature, const rfnn_beam *given,
         if (!rfnn_beam_states(&beam, *need))
             return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "the model needs the beam's %s",
                              rfnn_input_name(*need));
-    if (!rfnn_solids_pose(scene, &beam, placed, error))
+    if (!rfnn_solids_pose_in_steps(scene, &beam, way_step_m, placed, error))
         return false;
     rfnn_collision found[RFNN_COLLISION_KINDS];
     rfnn_error cause;
@@ -50,7 +50,7 @@ bool rfnn_model_pose_normalised(const rfnn_signature *signature, const float *co
         if (input != RFNN_INPUT_SPECTRUM && inputs[input] &&
             !rfnn_signature_check(signature, &beam, input, true, error))
             return false;
-    return rfnn_model_pose(signature, &beam, placed, layout, error);
+    return rfnn_model_pose(signature, &beam, RFNN_WAY_STEP_M, placed, layout, error);
 }
 
 bool rfnn_model_pose_trial(const rfnn_signature *signature, rfnn_arena *arena, float *layout,

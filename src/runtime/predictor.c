@@ -33,6 +33,7 @@ bool rfnn_predictor_create(const rfnn_model *model, const rfnn_predictor_options
                           .extrapolate = options->extrapolate,
                           .leniency = rfnn_leniency_of(options),
                           .fill_solids = options->fill_solids,
+                          .way_step_m = RFNN_WAY_STEP_M,
                           .leaves_box = options->extrapolate && model->signature.info.per_point,
                           .uniforms = {.scale = {1, 1, 1}, .primaries = 1}};
     p->beam_inputs = RFNN_NEW(&p->arena, float, 2 * beam_floats(model));
@@ -272,8 +273,9 @@ bool rfnn_predictor_set_beam(rfnn_predictor *predictor, const rfnn_beam *beam, r
     for (int output = RFNN_OUTPUT_FLUENCE; too_hard && output < RFNN_OUTPUT_COUNT; output++)
         if (predictor->outputs[output].buffer.data)
             return refuse_hard_tube(&signature->info, error);
-    if (signature->scene && !rfnn_model_pose(signature, beam, predictor->placed,
-                                             rfnn_predictor_layout(predictor), error))
+    if (signature->scene &&
+        !rfnn_model_pose(signature, beam, predictor->way_step_m, predictor->placed,
+                         rfnn_predictor_layout(predictor), error))
         return false;
     predictor->is_posed = true;
     predictor->inputs[RFNN_INPUT_LAYOUT] = (rfnn_binding){0};

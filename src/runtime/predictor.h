@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dose/dose.h"
-#include "rfnn/predictor.h"
+#include "rfnn/procedure.h"
 #include "runtime/model.h"
 #include "runtime/scene_model.h"
 #include "signature/trust.h"
@@ -37,6 +37,7 @@ struct rfnn_predictor {
 
     /* Of a scene model. */
     rfnn_placed_solid *placed; /* [solids], as they were last posed by this predictor or its fork */
+    double way_step_m;         /* by which they give way */
     bool is_posed;             /* the layout among `beam_inputs` is that of the bound inputs */
     float *lobes;              /* [points] rfnn_lobes, for runs at loose points; or NULL */
 };
@@ -78,6 +79,13 @@ rfnn_work rfnn_predictor_work(const rfnn_predictor *predictor);
 
 /* blank.c. Writes NaN over the work's dose in solids, or in their zones. */
 bool rfnn_blank_solids(const rfnn_predictor *predictor, const rfnn_work *work, rfnn_error *error);
+
+/* procedure.c. The first puts the exposure's name before the error, unless a single one has none,
+ * and gives false. The second fails if `progress`, which may be NULL, asks to stop. */
+bool rfnn_procedure_blame(const rfnn_procedure *procedure, size_t index, rfnn_error *error);
+bool rfnn_procedure_report(const rfnn_procedure *procedure, size_t done, size_t every,
+                           bool (*progress)(void *user, size_t done, size_t total), void *user,
+                           rfnn_error *error);
 
 /* predict.c. Predicts `beam` on a metric grid into flux[voxels] and, unless NULL,
  * spectrum[voxels][bins], with flux rescaled to that grid's voxels. */

@@ -27,6 +27,19 @@ rfnn_exposure_name rfnn_procedure_name_exposure(const rfnn_procedure *procedure,
     return name;
 }
 
+bool rfnn_procedure_blame(const rfnn_procedure *procedure, size_t index, rfnn_error *error) {
+    return (procedure->list || procedure->count > 1) &&
+           RFNN_FAIL_IN(error, "%s", rfnn_procedure_name_exposure(procedure, index, true).text);
+}
+
+bool rfnn_procedure_report(const rfnn_procedure *procedure, size_t done, size_t every,
+                           bool (*progress)(void *user, size_t done, size_t total), void *user,
+                           rfnn_error *error) {
+    return !progress || (every && done % every) || progress(user, done, procedure->count) ||
+           RFNN_FAIL(error, RFNN_ERROR_INTERRUPTED, "stopped after %zu of %zu exposures", done,
+                     procedure->count);
+}
+
 typedef struct procedure_run {
     rfnn_predictor predictor; /* a fork of the caller's */
     const rfnn_procedure_request *request;
@@ -43,18 +56,22 @@ static bool allocate_sum(procedure_run *run, rfnn_output_kind output, rfnn_arena
     return (run->latest[output] && run->sums[output]) || RFNN_FAIL_MEMORY(error);
 }
 
+static size_t row_floats(const procedure_run *run, rfnn_output_kind output) {
+    return run->places * rfnn_predictor_info(&run->predictor)->output_floats[output];
+}
+
 static bool prepare_output(procedure_run *run, rfnn_output_kind output, size_t exposures,
                            rfnn_arena *arena, rfnn_error *error) {
     const rfnn_buffer buffer = run->request->outputs[output];
     const char *name = rfnn_output_name(output);
-    if (output < RFNN_OUTPUT_FLUENCE)
+    if (output < RFNN_OUTPUT_FLUENCE && !run->request->one_by_one)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "%s belongs to one beam; of a procedure, ask for fluence or dose", name);
     if (!rfnn_predictor_check_output(&run->predictor, output, error) ||
         !rfnn_check_on_host(run->predictor.model, buffer.data, "buffer", error) ||
         !rfnn_binding_check(&(rfnn_binding){.buffer = buffer},
-                            run->request->one_by_one ? exposures : 1, run->places, name, "output",
-                            error))
+                            run->request->one_by_one ? exposures : 1, row_floats(run, output), name,
+                            "output", error))
         return false;
     return run->request->one_by_one || allocate_sum(run, output, arena, error);
 }
@@ -85,33 +102,33 @@ static void write_sums(procedure_run *run) {
     }
 }
 
-static bool predict_exposure(procedure_run *run, size_t index, rfnn_error *error) {
-    const rfnn_procedure_request *request = run->request;
+static void bind_row(procedure_run *run, size_t index) {
     for (int output = 0; output < RFNN_OUTPUT_COUNT; output++) {
-        float *rows = request->outputs[output].data;
-        float *row = rows && request->one_by_one ? rows + index * run->places : run->latest[output];
-        run->predictor.outputs[output].buffer = (rfnn_buffer){row, sizeof(float) * run->places};
+        const size_t floats = row_floats(run, output);
+        float *rows = run->request->outputs[output].data;
+        float *row = rows && run->request->one_by_one ? rows + index * floats : run->latest[output];
+        run->predictor.outputs[output].buffer = (rfnn_buffer){row, sizeof(float) * floats};
     }
-    if (!(request->positions_m ? rfnn_predictor_run_points(&run->predictor, request->positions_m,
-                                                           run->places, RFNN_POSITION_METRES, error)
-                               : rfnn_predictor_run(&run->predictor, error)))
-        return false;
-    add_latest(run);
-    return true;
 }
 
 static bool predict_all(procedure_run *run, const rfnn_procedure *procedure, rfnn_error *error) {
     const rfnn_procedure_request *request = run->request;
+    rfnn_predictor *p = &run->predictor;
     for (size_t i = 0; i < procedure->count; i++) {
         const rfnn_exposure *exposure = &procedure->exposures[i];
-        if (!rfnn_predictor_set_exposure(&run->predictor, &exposure->beam, exposure->dap_gy_cm2,
-                                         error))
-            return RFNN_FAIL_IN(error, "%s", rfnn_procedure_name_exposure(procedure, i, true).text);
-        if (!predict_exposure(run, i, error))
+        bind_row(run, i);
+        if (!(request->per_primary
+                  ? rfnn_predictor_set_beam(p, &exposure->beam, error)
+                  : rfnn_predictor_set_exposure(p, &exposure->beam, exposure->dap_gy_cm2, error)))
+            return rfnn_procedure_blame(procedure, i, error);
+        if (!(request->positions_m ? rfnn_predictor_run_points(p, request->positions_m, run->places,
+                                                               RFNN_POSITION_METRES, error)
+                                   : rfnn_predictor_run(p, error)))
             return false;
-        if (request->progress && !request->progress(request->user, i + 1, procedure->count))
-            return RFNN_FAIL(error, RFNN_ERROR_INTERRUPTED, "stopped after %zu of %zu exposures",
-                             i + 1, procedure->count);
+        add_latest(run);
+        if (!rfnn_procedure_report(procedure, i + 1, request->progress_every, request->progress,
+                                   request->user, error))
+            return false;
     }
     write_sums(run);
     return true;

@@ -19,7 +19,7 @@ bool rfnn_scene_identify(const rfnn_scene *scene, rfnn_arena *arena, uint64_t *f
 /* posing.c. Poses the scene in placed[scene->count] for a beam whose parts have been checked, and
  * fills the layout unless that is NULL. A collision fails with RFNN_ERROR_UNSUPPORTED, and leaves
  * the layout alone. */
-bool rfnn_model_pose(const rfnn_signature *signature, const rfnn_beam *beam,
+bool rfnn_model_pose(const rfnn_signature *signature, const rfnn_beam *beam, double way_step_m,
                      rfnn_placed_solid *placed, float *layout, rfnn_error *error);
 
 /* The same for normalised inputs[RFNN_INPUT_COUNT]. */

@@ -1,6 +1,7 @@
 #include "scene/scene.h"
 
 #include "config/document.h"
+#include "rfnn/internal/front_ends.h"
 #include "scene/import/mesh_file.h"
 
 #include <strings.h>
@@ -55,6 +56,20 @@ bool rfnn_scene_write(const char *name, const char *path, rfnn_error *error) {
     return rfnn_writer_commit(&writer, error);
 }
 
+bool rfnn_config_read(const char *path, char **json, rfnn_error *error) {
+    const struct built_in *own = find_built_in(path);
+    json_t *tree;
+    if (!(own ? rfnn_document_parse_yaml((rfnn_bytes){own->text, own->size}, &tree, error)
+              : (is_yaml(path) ? rfnn_document_load_yaml : rfnn_document_load_json)(path, &tree,
+                                                                                    error)))
+        return false;
+    char *text = json_dumps(tree, JSON_ENCODE_ANY);
+    json_decref(tree);
+    if (text)
+        *json = text;
+    return text || RFNN_FAIL_MEMORY(error);
+}
+
 const char *rfnn_path_beside(const char *file, const char *name, rfnn_arena *arena) {
     const size_t folder = rfnn_path_is_absolute(name) ? 0 : rfnn_path_folder_length(file);
     return rfnn_arena_format(arena, "%.*s%s", (int)folder, file, name);
@@ -97,11 +112,15 @@ static bool load_described_mesh(rfnn_scene *scene, size_t stem, json_t **tree, r
     return true;
 }
 
-static bool load(rfnn_scene *scene, json_t **tree, rfnn_error *error) {
+static bool load(rfnn_scene *scene, const char *text, json_t **tree, rfnn_error *error) {
     const char *path = scene->name, *suffix = find_suffix(path);
     const struct built_in *own = find_built_in(path);
     bool loaded;
-    if (own)
+    if (own && text)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "%s is built in: give another name", path);
+    if (text)
+        loaded = rfnn_document_load(path, text, rfnn_document_parse_json, tree, error);
+    else if (own)
         loaded = rfnn_document_parse_yaml((rfnn_bytes){own->text, own->size}, tree, error);
     else if (!rfnn_file_exists(path))
         return RFNN_FAIL(
@@ -193,9 +212,10 @@ uint64_t rfnn_fingerprint_tree(uint64_t hash, const json_t *tree) {
     return hash;
 }
 
-static bool fill(rfnn_scene *scene, const char *world_material, rfnn_error *error) {
+static bool fill(rfnn_scene *scene, const rfnn_scene_options *options, rfnn_error *error) {
+    const char *world_material = options->world_material ? options->world_material : "G4_AIR";
     json_t *tree;
-    if (!load(scene, &tree, error))
+    if (!load(scene, options->text, &tree, error))
         return false;
     scene->fingerprint = rfnn_fingerprint_tree(scene->fingerprint, tree);
     for (int i = 0; i < scene->count; i++)
@@ -223,7 +243,7 @@ bool rfnn_scene_open(const char *geometry, const rfnn_scene_options *options, rf
         return RFNN_FAIL_MEMORY(error);
     }
     made->arena = arena;
-    if (!fill(made, given.world_material ? given.world_material : "G4_AIR", error)) {
+    if (!fill(made, &given, error)) {
         rfnn_scene_close(made);
         return false;
     }

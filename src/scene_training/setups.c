@@ -167,7 +167,7 @@ static bool check_if_definition(const char *source, bool *is_definition, rfnn_er
 static bool open_definition(const char *path, rfnn_arena *arena, rfnn_setups *setups,
                             rfnn_error *error) {
     rfnn_plan *plan = RFNN_NEW(arena, rfnn_plan, 1);
-    if (!(plan || RFNN_FAIL_MEMORY(error)) || !rfnn_plan_read(path, arena, plan, error))
+    if (!(plan || RFNN_FAIL_MEMORY(error)) || !rfnn_plan_read(path, NULL, arena, plan, error))
         return false;
     const rfnn_distribution *given = plan->definition.parameters;
     if (given[RFNN_PARAMETER_GEOMETRY].count > 1 || given[RFNN_PARAMETER_WORLD].count > 1)

@@ -16,7 +16,8 @@ static bool check_options(const char *scene, uint64_t photons, const rfnn_train_
     if (!scene || !o->logs_path || !*o->logs_path)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "training needs a scene, and a folder for the run's files");
-    if (o->config_path || o->preset || o->dataset_path || o->mu_tr_file || o->resume_from)
+    if (o->config_path || o->config_text || o->preset || o->dataset_path || o->mu_tr_file ||
+        o->resume_from)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "a scene is learnt with no config, preset, dataset, table of air or "
                          "checkpoint's path: leave them out");

@@ -72,11 +72,6 @@ bool rfnn_signature_publish(rfnn_signature *signature, rfnn_arena *arena, rfnn_e
     return true;
 }
 
-static bool has_gantry_roll(const rfnn_beam *beam) {
-    const double off_deg = remainder(beam->roll_deg - rfnn_gantry_roll_deg(beam->direction), 180);
-    return fabs(off_deg) <= rfnn_number_slack(RFNN_AT_ROLL);
-}
-
 /* Fills values[count] if each range is a single value, widened by the slack of number `at`. */
 static bool fill_fixed(const rfnn_interval *ranges, int count, int at, float *values) {
     for (int i = 0; i < count; i++)
@@ -95,7 +90,7 @@ void rfnn_beam_complete(rfnn_beam *beam, const rfnn_model_info *model) {
         if (roll >= 0 && !beam->roll_deg)
             fill_fixed(&model->inputs[roll].range, 1, RFNN_AT_ROLL, &beam->roll_deg);
     }
-    if (roll < 0 && !rfnn_domain_has_gantry(domain) && has_gantry_roll(beam))
+    if (roll < 0 && !rfnn_domain_has_gantry(domain) && rfnn_beam_has_gantry_roll(beam))
         beam->roll_deg = 0;
     const int sizes = model->collimation == RFNN_COLLIMATION_CONE ? 1 : 2;
     if (!beam->distance_m)
@@ -204,7 +199,8 @@ static bool check_own_roll(const rfnn_signature *signature, const rfnn_beam *bea
     const bool is_symmetric = signature->info.collimation == RFNN_COLLIMATION_CONE &&
                               !signature->scene && !rfnn_zones_follow_tube(&signature->zones);
     return isfinite(signature->limits.roll_deg.max) || is_symmetric ||
-           fabsf(beam->roll_deg) <= rfnn_number_slack(RFNN_AT_ROLL) || has_gantry_roll(beam) ||
+           fabsf(beam->roll_deg) <= rfnn_number_slack(RFNN_AT_ROLL) ||
+           rfnn_beam_has_gantry_roll(beam) ||
            RFNN_FAIL(error, RFNN_ERROR_DOMAIN,
                      "a roll of %.4g degrees is outside the model's domain", beam->roll_deg);
 }

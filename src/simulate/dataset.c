@@ -137,6 +137,8 @@ static bool claim_folder(job *j, rfnn_error *error) {
     rfnn_file_remove_abandoned(j->copy_path);
     if (rfnn_file_exists(j->copy_path))
         return true;
+    if (j->options.text)
+        return rfnn_file_write(j->copy_path, j->options.text, strlen(j->options.text), error);
     rfnn_bytes text;
     if (!rfnn_file_read(j->plan.definition.path, &text, error))
         return false;
@@ -219,10 +221,10 @@ bool rfnn_simulate_dataset(const char *definition_path, const char *folder,
     rfnn_arena arena = {.allocator = j.options.run.allocator};
     j.scratch.allocator = arena.allocator;
     const bool done =
-        rfnn_plan_read(definition_path, &arena, &j.plan, error) && prepare(&j, error) &&
-        check_fields(&j, error) && rfnn_engine_open(&j.options.run, &arena, &j.engine, error) &&
-        claim_folder(&j, error) && rfnn_simulate_report(&j.options.run, &j.progress, error) &&
-        make_fields(&j, error);
+        rfnn_plan_read(definition_path, j.options.text, &arena, &j.plan, error) &&
+        prepare(&j, error) && check_fields(&j, error) &&
+        rfnn_engine_open(&j.options.run, &arena, &j.engine, error) && claim_folder(&j, error) &&
+        rfnn_simulate_report(&j.options.run, &j.progress, error) && make_fields(&j, error);
     rfnn_arena_release(&j.scratch);
     rfnn_arena_release(&arena);
     return done;

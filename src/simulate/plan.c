@@ -284,9 +284,10 @@ static bool check_complete(const rfnn_definition *definition, rfnn_error *error)
 }
 
 /* The scenes come before the check, since only they can tell a misspelt parameter from an input. */
-bool rfnn_plan_read(const char *path, rfnn_arena *arena, rfnn_plan *plan, rfnn_error *error) {
+bool rfnn_plan_read(const char *path, const char *text, rfnn_arena *arena, rfnn_plan *plan,
+                    rfnn_error *error) {
     *plan = (rfnn_plan){.arena = arena};
-    return rfnn_definition_read(path, arena, &plan->definition, error) &&
+    return rfnn_definition_read(path, text, arena, &plan->definition, error) &&
            ((load_spectra(plan, error) && load_scenes(plan, error) &&
              check_complete(&plan->definition, error)) ||
             RFNN_FAIL_IN(error, "%s", path));

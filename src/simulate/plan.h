@@ -38,8 +38,9 @@ typedef struct rfnn_plan {
     uint64_t fingerprint;  /* of the scenes and spectra */
 } rfnn_plan;
 
-/* plan.c. The plan lives in the arena. */
-bool rfnn_plan_read(const char *path, rfnn_arena *arena, rfnn_plan *plan, rfnn_error *error);
+/* plan.c. The plan lives in the arena. `text` is as for rfnn_document_load. */
+bool rfnn_plan_read(const char *path, const char *text, rfnn_arena *arena, rfnn_plan *plan,
+                    rfnn_error *error);
 
 bool rfnn_is_filter_name(const char *name); /* such as filter_Al_mm */
 

@@ -65,7 +65,7 @@ void fuzz_write_seeds(rfnn_arena *arena) {
         save(tree);
     }
     rfnn_train_config training;
-    REQUIRE(rfnn_train_config_load(NULL, arena, &training, &error) &&
+    REQUIRE(rfnn_train_config_load(NULL, NULL, arena, &training, &error) &&
             rfnn_train_config_to_tree(&training, &tree, &error));
     save(tree);
 }
@@ -75,7 +75,7 @@ static void read_training(rfnn_arena *arena) {
     rfnn_error error;
     rfnn_train_config config;
     json_t *tree = NULL;
-    if (ACCEPTED(rfnn_train_config_load(FUZZ_FILE, arena, &config, &error)))
+    if (ACCEPTED(rfnn_train_config_load(FUZZ_FILE, NULL, arena, &config, &error)))
         REQUIRE(rfnn_train_config_to_tree(&config, &tree, &error) &&
                 rfnn_train_config_from_tree(tree, arena, &config, &error));
     json_decref(tree);
@@ -108,7 +108,7 @@ static void read_definition(rfnn_arena *arena) {
     rfnn_plan plan;
     rfnn_field_job exposure;
     ACCEPTED(rfnn_definition_read_ranges(FUZZ_FILE, &(rfnn_ranges){0}, &error));
-    ACCEPTED(rfnn_plan_read(FUZZ_FILE, arena, &plan, &error) &&
+    ACCEPTED(rfnn_plan_read(FUZZ_FILE, NULL, arena, &plan, &error) &&
              rfnn_plan_draw(&plan, 1, 0, arena, &exposure, &error) &&
              rfnn_field_job_check(&exposure, arena, &(bool){false}, &error));
 }

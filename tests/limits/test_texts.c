@@ -58,7 +58,7 @@ static bool draw(const char *parameters) {
     rfnn_plan plan;
     rfnn_field_job exposure;
     const bool drawn =
-        rfnn_plan_read(scratch_text("definition.json", text), &arena, &plan, &error) &&
+        rfnn_plan_read(scratch_text("definition.json", text), NULL, &arena, &plan, &error) &&
         rfnn_plan_draw(&plan, 1, 0, &arena, &exposure, &error) &&
         rfnn_field_job_check(&exposure, &arena, &(bool){false}, &error);
     rfnn_arena_release(&arena);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -23,6 +24,10 @@ slow = pytest.mark.skipif(
     "RFNN_ALSO_ON" not in os.environ,
     reason="slow without a GPU: see docs/internals/tests.md",
 )
+
+
+def python_examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), flags=re.M | re.S)
 
 
 def need_package():

@@ -159,7 +159,7 @@ def test_the_reference_point_may_lie_elsewhere(read, point, distance_m):
 def test_without_a_dose_the_field_is_as_stated_or_as_in_other_events(read):
     procedure = read(event(number("113790", 0.22**2, "m2"), dose=None))
     assert procedure[0].beam.rectangle_m == approx([0.15, 0.15])
-    assert "100 %" in assumed(procedure, "--rectangle")
+    assert "100 %" in assumed(procedure, "rectangle")
     assert read(event(), event(dose=0))[1].beam.rectangle_m == approx([SIDE_M, SIDE_M])
 
 
@@ -177,7 +177,7 @@ def test_without_a_dose_the_field_is_as_stated_or_as_in_other_events(read):
 )
 def test_filters_are_added_to_the_tubes_own(read, sheets, filters):
     procedure = read(event(*sheets))
-    assert has_tube(procedure[0], 80, filters) and "3 mm" in assumed(procedure, "--filter")
+    assert has_tube(procedure[0], 80, filters) and "3 mm" in assumed(procedure, "filter")
 
 
 def test_the_tubes_own_filtration_can_be_given(read):
@@ -223,7 +223,7 @@ def test_the_calibration_factor_is_applied(read):
         totals(1e-4, item("CONTAINER", "122505", children=[number("122322", 1.2, "1")])),
     )
     procedure = read(*content)
-    assert products(procedure) == approx([1.2]) and "1.2" in assumed(procedure, "--calibration")
+    assert products(procedure) == approx([1.2]) and "1.2" in assumed(procedure, "calibration")
     assert procedure[0].beam.rectangle_m[0] == approx(SIDE_M)
     assert products(read(*content, options={"calibration": 1})) == approx([1])
 
@@ -258,7 +258,7 @@ def test_a_rotational_run_is_spread_over_its_arc(read, start, end, given, reache
     edges = np.linspace(start, reached, abs(reached - start) // 5 + 1)
     assert [lao_deg(e) for e in procedure] == approx((edges[1:] + edges[:-1]) / 2, abs=1e-3)
     assert products(procedure) == approx(len(procedure) * [1 / len(procedure)])
-    assert (end is None) == any(a.option == "--rotation DEG" for a in procedure.assumptions)
+    assert (end is None) == any(a.option == "rotation_deg=DEG" for a in procedure.assumptions)
 
 
 def test_an_end_angle_does_not_turn_another_kind_of_event(read):
@@ -269,8 +269,8 @@ def test_the_weight_is_the_reports_unless_it_is_given(read):
     assert inputs(read(event(), PatientWeight=95), "patient_kg") == [95]
     given = {"beam": rf.Beam(inputs={"patient_kg": 60})}
     assert inputs(read(event(), PatientWeight=95, options=given), "patient_kg") == [60]
-    assert "80 kg" in assumed(read(event(), PatientWeight=0), "--set patient_kg")
-    assert "as 150 kg" in assumed(read(event(), PatientWeight=160), "--set patient_kg")
+    assert "80 kg" in assumed(read(event(), PatientWeight=0), 'inputs={"patient_kg"')
+    assert "as 150 kg" in assumed(read(event(), PatientWeight=160), 'inputs={"patient_kg"')
 
 
 def moves(procedure):
@@ -303,7 +303,7 @@ def test_philips_states_the_tables_height_in_its_own_code(read):
 def test_the_target_region_is_put_at_the_isocentre(read):
     procedure = read(event(coded("123014", "T-D6000")))
     assert inputs(procedure, "table_y") == approx([0.4])
-    assert "pelvis" in assumed(procedure, "--set table_y")
+    assert "pelvis" in assumed(procedure, 'inputs={"table_y"')
 
 
 def test_a_long_way_of_the_table_is_fitted_into_the_scene(read):
@@ -354,7 +354,7 @@ def test_python_gives_each_procedure_as_the_command_does(tmp_path):
     assert dose.by_exposure.hp10_sv.value.sum(axis=0) == approx(dose.hp10_sv.value)
     bins = dose.fluence_bins_per_cm2.value
     assert bins.sum(axis=1) == approx(dose.fluence_per_cm2.value, rel=1e-4)
-    assert [a._asdict() for a in dose.assumptions] == told["assumptions"]
+    assert [a.text for a in dose.assumptions] == [a["text"] for a in told["assumptions"]]
     procedure = pickle.loads(pickle.dumps(rf.read_procedure(tmp_path)))
     assert (list(procedure.part), list(procedure.event)) == ([0, 0, 1], [1, 2, 1])
     assert procedure.paths == list(map(str, paths))

@@ -103,6 +103,7 @@ static void a_failure_names_its_cause_and_leaves_the_sums(void **state) {
     assert_true(error.status == RFNN_ERROR_INTERRUPTED && sums[0] == -1 && sums[1] == -1);
     request.one_by_one = true;
     assert_refused(rfnn_predict_procedure(predictor, &procedure, &request, &error), "too small");
+    request.one_by_one = false;
     request.outputs[RFNN_OUTPUT_FLUX] = RFNN_BUFFER(sums);
     assert_refused(rfnn_predict_procedure(predictor, &procedure, &request, &error), "one beam");
 }

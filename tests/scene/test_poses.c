@@ -122,7 +122,7 @@ static bool plan(const char *geometry, const char *transform, rfnn_plan *plan, r
              "1}, {'name': 'source_opening_angle', 'value': 8}, {'name': 'energy', 'value': "
              "60000}], 'GeometryTransformations': {'body': {%s}}}",
              geometry, transform));
-    return rfnn_plan_read(path, test_arena(), plan, error);
+    return rfnn_plan_read(path, NULL, test_arena(), plan, error);
 }
 
 static void a_definition_keeps_its_scenes_conventions(void **state) {

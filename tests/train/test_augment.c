@@ -32,8 +32,8 @@ static int set_up(void **state) {
 
 static void configure(const char *augmentations) {
     const char *yaml = rfnn_arena_format(test_arena(), "augmentations: {%s}", augmentations);
-    assert_ok(
-        rfnn_train_config_load(scratch_text("run.yaml", yaml), test_arena(), &config, &error));
+    assert_ok(rfnn_train_config_load(scratch_text("run.yaml", yaml), NULL, test_arena(), &config,
+                                     &error));
     augmenter = rfnn_augmenter_new(&config.augment, &source.grid, BINS, test_arena());
 }
 

@@ -14,12 +14,13 @@ static rfnn_error error;
 static rfnn_train_config config;
 
 static bool load(const char *yaml) {
-    return rfnn_train_config_load(scratch_text("run.yaml", yaml), test_arena(), &config, &error);
+    return rfnn_train_config_load(scratch_text("run.yaml", yaml), NULL, test_arena(), &config,
+                                  &error);
 }
 
 static void the_defaults_need_no_file(void **state) {
     (void)state;
-    assert_ok(rfnn_train_config_load(NULL, test_arena(), &config, &error));
+    assert_ok(rfnn_train_config_load(NULL, NULL, test_arena(), &config, &error));
     assert_true(config.epochs == 25 && config.batch_size == 32 && !config.effective_batch_size);
     assert_true(config.mtl_balancing && isnan(config.spectrum_loss_weight));
     assert_true(config.exclude_geometry_voxels && !config.model_config && !config.run_name);
@@ -27,7 +28,7 @@ static void the_defaults_need_no_file(void **state) {
 
 static void the_reference_recipe_loads(void **state) {
     (void)state;
-    assert_ok(rfnn_train_config_load(shared_path("reference/configs/reference_recipe.yaml"),
+    assert_ok(rfnn_train_config_load(shared_path("reference/configs/reference_recipe.yaml"), NULL,
                                      test_arena(), &config, &error));
     assert_string_equal(config.model_config, shared_path("reference/configs/pbrfnet.json"));
     assert_true(config.batch_size == 1);

@@ -18,8 +18,13 @@ void rfnn_address_hide_credentials(const char *address, char *hidden, size_t cap
  * every key and is itself a valid YAML, and `model`, that file's contents or null. Paths in it open
  * from the working directory. The config hides the credentials in MLflow's address; the whole
  * address is beside it, as `mlflow_tracking_uri`. */
-bool rfnn_train_outline(const char *config_path, char **json, rfnn_error *error);
-void rfnn_train_outline_free(char *json); /* accepts NULL */
+bool rfnn_train_outline(const char *config_path, const char *config_text, char **json,
+                        rfnn_error *error);
+
+/* A built-in scene, or any YAML or JSON file as the library reads it, as JSON. */
+bool rfnn_config_read(const char *path, char **json, rfnn_error *error);
+
+void rfnn_json_text_free(char *json); /* for both; accepts NULL */
 
 /* As rfnn_export, for radfield3d-nn's weights in memory. They came from the file `name`. */
 bool rfnn_export_weights(const char *name, const void *safetensors, size_t bytes,

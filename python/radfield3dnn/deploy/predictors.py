@@ -97,7 +97,6 @@ class VolumeFieldPredictor:
         self._widths, self._defaults = input_widths(info), default_inputs(self._model, extrapolate)
         self._predictor = self._new_predictor()
         self._lock, self._error = threading.Lock(), _c.new("rfnn_error *")
-        self._run_grid = _c.lib.rfnn_predictor_run
 
         header = packages.header_of(package)
         # Where a header and its graphs differ, the graphs are right.
@@ -214,14 +213,14 @@ class VolumeFieldPredictor:
         `max_inner_batch` has no effect: working memory does not grow with the grid.
         """
         if beam is None and dims is None:
-            self._run_bound(None, self._run_grid)
+            self._run_bound(None, _c.lib.rfnn_predictor_run)
             return None
         if beam is None or dims is None:
             raise TypeError("predict_volume takes both a beam and dims, or neither")
         encoded = self._encode(beam)
         with self._lock:
             counts = _handles.set_grid(self._for_grids, dims)
-            return self._run_anew(self._for_grids, encoded, counts, self._run_grid)
+            return self._run_anew(self._for_grids, encoded, counts, _c.lib.rfnn_predictor_run)
 
     def _new_predictor(self) -> Any:
         predictor = _handles.open_predictor(self._model, **self._options)

@@ -6,6 +6,7 @@ import signal
 import sys
 
 from .. import _c
+from ..errors import Error
 from .search import tune
 
 
@@ -30,6 +31,8 @@ def main() -> None:
         sys.exit(f"rfnn: {failure}; pip install optuna")
     except KeyboardInterrupt:
         sys.exit("rfnn: stopped with a checkpoint; the same command goes on from there")
+    except Error as failure:
+        sys.exit(f"rfnn: {failure.for_command}")
     except (RuntimeError, OSError, MemoryError) as failure:
         sys.exit(f"rfnn: {failure}")
     if not best:

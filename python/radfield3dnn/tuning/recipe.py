@@ -7,7 +7,8 @@ from typing import Any
 
 from .. import _c
 from .._c import AnyPath
-from ..errors import SettingsError
+from ..configs import Config, path_and_text, read_json
+from ..errors import Error, SettingsError
 
 Choices = dict[str, str]
 """Each is its JSON text, since Optuna takes no lists or objects."""
@@ -25,7 +26,7 @@ FREE_KEYS = (
 )
 
 
-class StudyMismatchError(RuntimeError):
+class StudyMismatchError(Error):
     """The settings differ from the study's, so their scores would not compare."""
 
 
@@ -35,10 +36,9 @@ def save_json(path: Path, tree: object) -> None:
 
 
 class Recipe:
-    def __init__(self, path: AnyPath, dataset_path: AnyPath | None) -> None:
-        lib = _c.lib
-        with _c.make("char", lib.rfnn_train_outline, path, end=lib.rfnn_train_outline_free) as text:
-            outline = json.loads(_c.ffi.string(text))
+    def __init__(self, config: Config, dataset_path: AnyPath | None) -> None:
+        lib, (path, text) = _c.lib, path_and_text(config, "config")
+        outline = read_json(lib.rfnn_train_outline, path, text)
         self._config, self._model = outline["config"], outline["model"] or {}
         self.mlflow_tracking_uri: str | None = outline["mlflow_tracking_uri"]
         """With its password, which the configs that are written lack."""

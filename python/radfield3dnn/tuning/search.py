@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _c
 from .._c import AnyPath
-from ..errors import DivergenceError, SettingsError
+from ..configs import Config
+from ..errors import DivergenceError, Error, SettingsError
 from ..training import TrainingProgress, train
 from .recipe import Recipe, StudyMismatchError
 
@@ -142,12 +143,12 @@ def _search(
     with study.locked():
         best, trials = _write_best(recipe, study), list(study.trials().values())
     if not best and all(trial.state.is_finished() for trial in trials):
-        raise RuntimeError(f"every trial failed; the first: {trials[0].user_attrs.get('failure')}")
+        raise Error(f"every trial failed; the first: {trials[0].user_attrs.get('failure')}")
     return best
 
 
 def tune(
-    config: AnyPath,
+    config: Config,
     *,
     dataset_path: AnyPath | None = None,
     logs_path: AnyPath,

@@ -269,6 +269,61 @@ bool rfnn_spectrum_file_read(const char *path, const rfnn_spectrum_file_options 
     return rfnn_table_file_read(path, format, &chosen, chosen.allocator, (void *)file, error);
 }
 
+#define REFUSE_COLUMNS(...) RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, __VA_ARGS__)
+
+static bool check_columns(const rfnn_spectrum_columns *c, rfnn_error *error) {
+    if (!c->bins || c->bins > RFNN_MAX_LINES)
+        return REFUSE_COLUMNS("a spectrum has 1 to %d bins, not %zu", RFNN_MAX_LINES, c->bins);
+    const size_t energies = c->bins + c->has_edges;
+    for (size_t i = 0; i < energies; i++)
+        if (!(i ? c->energies_ev[i] > c->energies_ev[i - 1] : c->energies_ev[i] >= 0))
+            return REFUSE_COLUMNS("the energies must rise from 0 or more, but that of index %zu is "
+                                  "%g eV",
+                                  i, c->energies_ev[i]);
+    for (size_t i = 0; i < c->bins; i++)
+        if (!(c->photons[i] >= 0 && isfinite(c->photons[i])))
+            return REFUSE_COLUMNS("bin %zu has %g photons: counts must be finite and not negative",
+                                  i, c->photons[i]);
+    const double end_ev = c->energies_ev[energies - 1];
+    return (end_ev >= lowest_end_ev && end_ev <= highest_end_ev) ||
+           REFUSE_COLUMNS("the energies end at %g eV, not between 1 keV and 1 MeV; give them in eV",
+                          end_ev);
+}
+
+static bool convert_columns(rfnn_reader *r, const rfnn_spectrum_columns *c, rfnn_spectrum *made) {
+    spectrum s = {.layout = {.energies = c->has_edges ? LOWER_EDGE : BIN_CENTRE,
+                             .values = c->per_energy ? PER_ENERGY : PER_BIN},
+                  .bins = RFNN_NEW(&r->scratch, bin, c->bins),
+                  .count = c->bins};
+    const double lone_width = c->bins == 1 ? widest_line_ev : NAN;
+    for (size_t i = 0; s.bins && i < c->bins; i++)
+        s.bins[i] =
+            (bin){.energy = c->energies_ev[i],
+                  .width = c->has_edges ? c->energies_ev[i + 1] - c->energies_ev[i] : lone_width,
+                  .photons = c->photons[i],
+                  .line = (int)i + 1};
+    return (s.bins || RFNN_FAIL_MEMORY(r->error)) && place_bins(r, &s) &&
+           make_spectrum(r, &s, made);
+}
+
+bool rfnn_spectrum_from_columns(const rfnn_spectrum_columns *columns, rfnn_spectrum_file **file,
+                                rfnn_error *error) {
+    if (!check_columns(columns, error))
+        return false;
+    rfnn_spectrum_file *made = rfnn_result_new(columns->allocator, sizeof *made);
+    if (!made)
+        return RFNN_FAIL_MEMORY(error);
+    rfnn_reader r = {
+        .scratch.allocator = columns->allocator, .arena = rfnn_result_arena(made), .error = error};
+    const bool converted = convert_columns(&r, columns, &made->spectrum);
+    rfnn_arena_release(&r.scratch);
+    if (converted)
+        *file = made;
+    else
+        rfnn_result_free(made);
+    return converted;
+}
+
 void rfnn_spectrum_file_free(rfnn_spectrum_file *file) {
     rfnn_result_free(file);
 }

@@ -129,13 +129,30 @@ static void hide_quoted_address(rfnn_error *error) {
     snprintf(quoted, sizeof error->message - (size_t)(quoted - error->message), "%s", ending);
 }
 
-bool rfnn_train_config_load(const char *path, rfnn_arena *arena, rfnn_train_config *config,
-                            rfnn_error *error) {
+/* The table of keys knows only the model's path, so a model that is written out is taken aside. */
+static bool read_tree(json_t *tree, rfnn_arena *arena, rfnn_train_config *config,
+                      rfnn_error *error) {
+    json_t *training = json_object_get(tree, "training");
+    json_t *model = json_object_get(training, "model_config");
+    model = json_is_object(model) ? json_incref(model) : NULL;
+    if (model)
+        json_object_del(training, "model_config");
+    if (!rfnn_document_keep(model, arena, error) ||
+        !rfnn_train_config_from_tree(tree, arena, config, error))
+        return false;
+    config->model = model;
+    return true;
+}
+
+bool rfnn_train_config_load(const char *path, const char *text, rfnn_arena *arena,
+                            rfnn_train_config *config, rfnn_error *error) {
+    const char *name = path ? path : text ? "the config" : "the default settings";
+    rfnn_document_parser *parse = text ? rfnn_document_parse_json : rfnn_document_parse_yaml;
     json_t *tree = NULL;
-    const bool read = (!path || rfnn_document_load_yaml(path, &tree, error)) &&
-                      ((rfnn_train_config_from_tree(tree, arena, config, error) &&
-                        find_files(path, config, arena, error)) ||
-                       RFNN_FAIL_IN(error, "%s", path ? path : "the default settings"));
+    const bool read =
+        (!(path || text) || rfnn_document_load(name, text, parse, &tree, error)) &&
+        ((read_tree(tree, arena, config, error) && find_files(name, config, arena, error)) ||
+         RFNN_FAIL_IN(error, "%s", name));
     json_decref(tree);
     if (!read)
         hide_quoted_address(error);

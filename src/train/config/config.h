@@ -86,6 +86,7 @@ enum { RFNN_DATASET_LAYERWISE, RFNN_DATASET_VOXELWISE };
 /* The keys that have an effect. Text lies in the arena given, and is NULL when unset. */
 typedef struct rfnn_train_config {
     const char *model_config;
+    const json_t *model;     /* in its place, if the key holds the model itself */
     int sampling, optimizer; /* -1: as the model prefers */
     int steps;               /* 0: from the data */
     int voxels_per_field;
@@ -133,9 +134,10 @@ typedef struct rfnn_train_config {
 
 extern const rfnn_settings rfnn_train_settings;
 
-/* Reads the YAML, or with NULL the defaults. Its paths then open from the working directory. */
-bool rfnn_train_config_load(const char *path, rfnn_arena *arena, rfnn_train_config *config,
-                            rfnn_error *error);
+/* Reads the YAML or its `text` as JSON, or with neither the defaults. Its paths then open from the
+ * working directory. */
+bool rfnn_train_config_load(const char *path, const char *text, rfnn_arena *arena,
+                            rfnn_train_config *config, rfnn_error *error);
 
 /* For the copy in a run's folder: every key is written, and paths are taken as they stand. The
  * credentials in MLflow's address are hidden. */

@@ -20,7 +20,7 @@ static const char *const samplers[] = {"error", "roi", "roi_full"};
 static const rfnn_setting keys[] = {
     {"training.model_config", WORKS(TEXT, model_config),
      .help = "The model JSON: from the working directory or, if it is not there, beside the YAML. "
-             "Unset: BeamNet."},
+             "Or its content, as a section. Unset: BeamNet."},
     {"training.sampling", WORKS(CHOICE, sampling), RFNN_NAMES(samplings),
      .help = "Steps of whole fields, or of voxels drawn from many. Unset: `voxels` for BeamNet, "
              "else `fields`."},

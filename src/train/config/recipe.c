@@ -106,30 +106,39 @@ static bool derive(rfnn_recipe *recipe, rfnn_error *error) {
     const char *names[RFNN_TASK_COUNT] = {recipe->terms->flux_loss, recipe->terms->spectrum_loss};
     for (int task = 0; task < RFNN_TASK_COUNT; task++)
         if (!find_loss(names[task], task, &recipe->losses[task], error))
-            return RFNN_FAIL_IN(error, "%s", config->model_config);
+            return RFNN_FAIL_IN(error, "%s",
+                                config->model_config ? config->model_config : "the model");
     return true;
+}
+
+/* Without a model in the config, it is BeamNet with that preset. */
+static bool read_model(const rfnn_train_config *config, const char *preset, rfnn_arena *arena,
+                       rfnn_model_config *model, rfnn_error *error) {
+    if (config->model)
+        return rfnn_model_config_from_tree(config->model, arena, model, error) ||
+               RFNN_FAIL_IN(error, "training.model_config");
+    return config->model_config ? rfnn_model_config_load(config->model_config, arena, model, error)
+                                : rfnn_model_config_preset(preset, arena, model, error);
 }
 
 bool rfnn_recipe_read(rfnn_train_context *context, rfnn_recipe *recipe, rfnn_error *error) {
     const rfnn_train_options *options = context->options;
     rfnn_train_config *config = &recipe->config;
-    if (!rfnn_train_config_load(options->config_path, &context->arena, config, error))
+    if (!rfnn_train_config_load(options->config_path, options->config_text, &context->arena, config,
+                                error))
         return false;
     if (options->dataset_path)
         config->dataset_path = options->dataset_path;
     if (!config->dataset_path || !options->logs_path || !*options->logs_path)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "training needs %s",
                          config->dataset_path ? "--logs_path" : "--dataset_path or dataset.path");
-    const char *model_path = config->model_config;
-    if (model_path && options->preset)
+    const char *name = options->config_path ? options->config_path : "the config";
+    if ((config->model_config || config->model) && options->preset)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "%s: it names a model, so leave out --preset",
-                         options->config_path);
-    if (!(model_path
-              ? rfnn_model_config_load(model_path, &context->arena, &recipe->model, error)
-              : rfnn_model_config_preset(options->preset, &context->arena, &recipe->model, error)))
-        return false;
-    return derive(recipe, error) &&
-           (check_sampling(recipe, error) || RFNN_FAIL_IN(error, "%s", options->config_path));
+                         name);
+    return read_model(config, options->preset, &context->arena, &recipe->model, error) &&
+           derive(recipe, error) &&
+           (check_sampling(recipe, error) || RFNN_FAIL_IN(error, "%s", name));
 }
 
 bool rfnn_recipe_load(rfnn_train_context *context, const json_t *record, rfnn_recipe *recipe,
@@ -180,19 +189,21 @@ size_t rfnn_recipe_checked_count(const rfnn_recipe *recipe, size_t fields) {
     return RFNN_MIN(fields, size * rfnn_train_config_batches(limit, rfnn_divide_up(fields, size)));
 }
 
-bool rfnn_train_outline(const char *config_path, char **json, rfnn_error *error) {
+bool rfnn_train_outline(const char *config_path, const char *config_text, char **json,
+                        rfnn_error *error) {
     rfnn_arena arena = {0};
     rfnn_train_config config;
     rfnn_model_config checked;
     json_t *settings = NULL, *model = NULL;
-    const bool read = rfnn_train_config_load(config_path, &arena, &config, error) &&
-                      rfnn_train_config_to_tree(&config, &settings, error) &&
-                      (!config.model_config ||
-                       (rfnn_model_config_load(config.model_config, &arena, &checked, error) &&
-                        rfnn_document_load_json(config.model_config, &model, error)));
-    json_t *outline = read ? json_pack("{sO sO? ss?}", "config", settings, "model", model,
-                                       "mlflow_tracking_uri", config.mlflow_tracking_uri)
-                           : NULL;
+    const bool read =
+        rfnn_train_config_load(config_path, config_text, &arena, &config, error) &&
+        rfnn_train_config_to_tree(&config, &settings, error) &&
+        read_model(&config, NULL, &arena, &checked, error) &&
+        (!config.model_config || rfnn_document_load_json(config.model_config, &model, error));
+    json_t *outline =
+        read ? json_pack("{sO sO? ss?}", "config", settings, "model", model ? model : config.model,
+                         "mlflow_tracking_uri", config.mlflow_tracking_uri)
+             : NULL;
     char *text = json_dumps(outline, 0);
     json_decref(outline);
     json_decref(settings);
@@ -203,6 +214,6 @@ bool rfnn_train_outline(const char *config_path, char **json, rfnn_error *error)
     return text || (read && RFNN_FAIL_MEMORY(error));
 }
 
-void rfnn_train_outline_free(char *json) {
+void rfnn_json_text_free(char *json) {
     free(json);
 }

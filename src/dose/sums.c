@@ -1,4 +1,4 @@
-#include "point_dose/sums.h"
+#include "dose/sums.h"
 
 #include <math.h>
 
