@@ -13,7 +13,10 @@ from common import ROOT, THREADS, WORK, bench, dataset, print_table, rfnn, time_
 
 RUNS = WORK / "models"
 CASES = [
-    *((model, "torso") for model in ("srbfnet", "sperfnet", "pbrfnet", "unet", "beamnet")),
+    *(
+        (model, "torso")
+        for model in ("srbfnet", "sperfnet", "pbrfnet", "unet", "beam2scatter", "beamnet")
+    ),
     *((model, "moving") for model in ("pbrfnet", "tpbrfnet", "unet", "beamnet")),
 ]
 

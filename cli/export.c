@@ -14,7 +14,7 @@ static const struct poptOption upstream_flags[] = {
     TEXT_FLAG("cone_range", &cones, "MIN,MAX", "of the half angle, in degrees"),
     TEXT_FLAG("translation_range", &translations, "X0,X1,Y0,Y1",
               "of the patient, in metres; or none, if training had no range"),
-    SWITCH_FLAG("no_shadow", &no_shadow, "a U-Net's fields had no geometry channel"),
+    SWITCH_FLAG("no_shadow", &no_shadow, "a U-Net's beam had no patient's shadow"),
     POPT_TABLEEND};
 
 static const struct poptOption flags[] = {

@@ -219,6 +219,8 @@ static json_t *describe_model(const char *path) {
     if (runs && !info->per_point)
         tree_put(tree, "own_grid", tree_counts(info->own_grid));
     tree_put(tree, "scatter_only", json_boolean(info->scatter_only));
+    if (info->remark)
+        tree_put(tree, "remark", tree_text(info->remark));
     if (info->absolute) {
         const char *fluence =
             info->true_fluence ? "learnt from track lengths" : "converted from flux";

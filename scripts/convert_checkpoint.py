@@ -172,6 +172,8 @@ def main() -> None:
         weights = safetensors_of(checkpoint)
     except OSError as error:
         sys.exit(f"{checkpoint}: cannot read: {error.strerror or error}")
+    except KeyError:  # a member of the archive, or an opcode
+        sys.exit(f"{checkpoint}: is damaged, or is no checkpoint of PyTorch")
     except Exception as error:  # a damaged pickle can raise anything
         sys.exit(f"{checkpoint}: cannot be read as a checkpoint of PyTorch 1.6 or later: {error}")
     if piped:

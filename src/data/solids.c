@@ -129,21 +129,17 @@ static bool is_well_lit(const rfnn_occupancy *dark) {
     return lit_fields >= fmax(LEAST_LIT_FIELDS, LEAST_LIT_SHARE * (double)dataset->count);
 }
 
-static bool find_dark_zones(const rfnn_occupancy *dark, rfnn_arena *arena, rfnn_zones *zones,
+static bool find_dark_zones(const rfnn_dataset *dataset, rfnn_arena *arena, rfnn_solids *solids,
                             rfnn_error *error) {
-    if (!dark->bits || !is_well_lit(dark))
+    if (!solids->dark.cells)
         return true;
     /* Putting the patient back by whole voxels costs up to half of one. */
     const double reach_voxels =
-        REACH_FROM_DARK_VOXELS + 0.5 * rfnn_dataset_varies(dark->dataset, RFNN_INPUT_TRANSLATION);
-    rfnn_arena scratch = {0};
-    rfnn_mask mask;
-    const bool found =
-        make_mask(dark, (majority){.share = 0.9, .fields = LEAST_LIT_FIELDS}, &scratch, &mask,
-                  error) &&
-        rfnn_zones_from_mask(&mask, dark->dataset->grid.voxel_m, reach_voxels, arena, zones, error);
+        REACH_FROM_DARK_VOXELS + 0.5 * rfnn_dataset_varies(dataset, RFNN_INPUT_TRANSLATION);
+    rfnn_zones *zones = &solids->zones;
+    const bool found = rfnn_zones_from_mask(&solids->dark, dataset->grid.voxel_m, reach_voxels,
+                                            arena, zones, error);
     zones->known = zones->in[RFNN_FRAME_ROOM].words || zones->in[RFNN_FRAME_PATIENT].words;
-    rfnn_arena_release(&scratch);
     return found;
 }
 
@@ -231,8 +227,12 @@ static bool find_in_voxels(const rfnn_solid_evidence *e, const rfnn_cancel_check
     if (e->solid.bits &&
         !make_mask(&e->solid, (majority){.share = 0.5}, arena, &solids->mask, error))
         return false;
+    if (e->dark.bits && is_well_lit(&e->dark) &&
+        !make_mask(&e->dark, (majority){.share = 0.9, .fields = LEAST_LIT_FIELDS}, arena,
+                   &solids->dark, error))
+        return false;
     if (!e->solid.bits || is_misplaced(e))
-        return solids->zones.known || find_dark_zones(&e->dark, arena, &solids->zones, error);
+        return solids->zones.known || find_dark_zones(dataset, arena, solids, error);
     return (solids->zones.known ||
             rfnn_zones_from_mask(&solids->mask, dataset->grid.voxel_m,
                                  RFNN_REACH_FROM_CENTRE_VOXELS, arena, &solids->zones, error)) &&

@@ -40,7 +40,8 @@ void rfnn_solid_evidence_add(const rfnn_solid_evidence *evidence, size_t field,
                              const rfnn_sample *sample);
 
 typedef struct rfnn_solids {
-    rfnn_mask mask;
+    rfnn_mask mask; /* by the geometry channel */
+    rfnn_mask dark; /* what the generator's direct photons never reach */
     rfnn_zones zones;
     const char *variation; /* as `scene_variation` in rfnn_model_info */
 } rfnn_solids;

@@ -79,7 +79,8 @@ bool rfnn_signature_to_header(const rfnn_signature *signature, rfnn_arena *arena
         return false;
     size_t count = 0;
     entries[count++] = min_max("format", FORMAT, FORMAT, "");
-    entries[count++] = min_max("flux", 0, INFINITY, info->absolute ? "1/primary" : "relative");
+    const char *relative = signature->scaled_apart ? "scaled apart" : "relative";
+    entries[count++] = min_max("flux", 0, INFINITY, info->absolute ? "1/primary" : relative);
     entries[count++] = min_max("position", 0, 1, info->on_nodes ? "nodes" : "centres");
     entries[count++] = min_max("fluence", 0, INFINITY, info->true_fluence ? "learnt" : "converted");
     for (const struct member_entry *e = members; e < members + RFNN_COUNT(members); e++)
@@ -269,6 +270,7 @@ static bool read_own_entry(rfnn_rf3m_ranges own, rfnn_arena *arena, rfnn_signatu
         *member(signature, e->max) = entry->max;
     }
     info->absolute = has_unit(own, "flux", "1/primary");
+    signature->scaled_apart = has_unit(own, "flux", "scaled apart");
     info->normaliser_unknown = false;
     info->on_nodes = info->per_point && has_unit(own, "position", "nodes");
     info->true_fluence = has_unit(own, "fluence", "learnt");
@@ -307,7 +309,10 @@ bool rfnn_signature_from_header(const rfnn_rf3m *package, rfnn_arena *arena,
         return false;
     rfnn_model_info *info = &signature->info;
     info->has_solids = signature->zones.known || signature->scene;
-    info->scatter_only = !info->per_point && !info->absolute;
+    info->scatter_only = !info->per_point && !info->absolute && !signature->scaled_apart;
+    if (signature->scaled_apart)
+        info->remark = "The model learnt scatter and direct beam each normalised to its own peak, "
+                       "so this field's ratios are not physical.";
     if (info->scatter_only)
         info->remark = "This is the scatter alone: the model leaves out the direct beam.";
     int *gives = info->output_floats;

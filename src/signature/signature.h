@@ -24,6 +24,7 @@ typedef struct rfnn_signature {
      * lacks is RFNN_NO_RANGE. The roll, rectangles and ellipsoids have fixed ones instead. */
     rfnn_ranges scales;
     bool clamps_rectangle; /* to the box, as radfield3d-nn does in training */
+    bool scaled_apart;     /* its relative flux has scatter and beam each scaled to its own peak */
     bool half_weights;     /* the package stores its parameters as float16 */
     /* [seen_count]: fingerprints of the fields that training and validation looked at. */
     const uint64_t *seen_fields;

@@ -35,6 +35,11 @@ const char *const fuzz_models[] = {
     "'place_features': 1}}",
     "{'model_name': 'FieldScatterUNet', 'parameters': {'d_model': 1, 'depth': 1, 'cond_dim': 2, "
     "'in_spectra_dim': 3, 'out_spectra_bins': 4, 'out_dims': [4, 4, 4]}}",
+    "{'model_name': 'Beam2ScatterUNet', 'parameters': {'d_model': 1, 'spectra_bins': 3, "
+    "'out_spectra_bins': 4, 'out_dims': [4, 4, 4], 'normalization_type': 'log_1e+5'}}",
+    "{'model_name': 'PBRFNet', 'parameters': {'d_model': 4, 'out_spectra_dim': 4, "
+    "'location_encoding_dims': 1, 'direction_encoding_dims': 1, 'conditioning': 'FiLM', "
+    "'in_spectra_dim': 4, 'scalar_encoding_dims': 2, 'fluence_loss': 'FluenceLoss'}}",
     NULL};
 
 const char *fuzz_json(const char *text, rfnn_arena *arena) {

@@ -143,6 +143,8 @@ static void the_page_of_keys_is_current(void **state) {
     (void)state;
     assert_docs_current("docs/reference/unet.md", "FieldScatterUNet",
                         rfnn_settings_markdown(rfnn_field_scatter_unet.settings, "", test_arena()));
+    assert_docs_current("docs/reference/unet.md", "Beam2ScatterUNet",
+                        rfnn_settings_markdown(rfnn_beam2scatter_unet.settings, "", test_arena()));
 }
 
 int main(void) {

@@ -137,15 +137,14 @@ static rfnn_graph *analytic_beam(rfnn_grid grid, float voxel_m, const float *den
     beam.spectrum = rfnn_input(g, "in.spectrum", 150, RFNN_RATE_BEAM);
     const rfnn_value counts = rfnn_constant(g, (float[]){(float)n[0], (float)n[1], (float)n[2]}, 3);
     const rfnn_value box_m = rfnn_scale(g, counts, voxel_m);
-    const rfnn_value centres =
-        rfnn_div(g, rfnn_shift(g, rfnn_voxel_indices(g, grid), 0.5F), counts);
+    const rfnn_value centres = rfnn_voxel_centres(g, n);
     const rfnn_value direct =
         rfnn_analytic_beam(g, &beam, rfnn_mul(g, rfnn_shift(g, centres, -0.5F), box_m), voxel_m);
-    const rfnn_value lit =
-        rfnn_unshadowed(g, &solids, rfnn_shift(g, rfnn_div(g, beam.source_m, box_m), 0.5F), centres,
-                        rfnn_constant(g, (float[3]){0}, 3));
+    const rfnn_voxel_ray ray = {.source = rfnn_shift(g, rfnn_div(g, beam.source_m, box_m), 0.5F),
+                                .centre = centres,
+                                .patient_shift = rfnn_constant(g, (float[3]){0}, 3)};
     rfnn_output(g, "out.direct", direct, false);
-    rfnn_output(g, "out.direct_shadowed", rfnn_mul(g, direct, lit), false);
+    rfnn_output(g, "out.direct_shadowed", rfnn_shadowed(g, &solids, direct, ray, 0.95), false);
     return g;
 }
 

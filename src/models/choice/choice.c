@@ -7,9 +7,10 @@
 #include <strings.h>
 
 /* A new architecture is a file that defines an rfnn_architecture, and an entry here. */
-static const rfnn_architecture *const architectures[] = {&rfnn_beamnet,  &rfnn_srbfnet,
-                                                         &rfnn_sperfnet, &rfnn_pbrfnet,
-                                                         &rfnn_tpbrfnet, &rfnn_field_scatter_unet};
+static const rfnn_architecture *const architectures[] = {
+    &rfnn_beamnet,          &rfnn_srbfnet,  &rfnn_sperfnet,
+    &rfnn_pbrfnet,          &rfnn_tpbrfnet, &rfnn_field_scatter_unet,
+    &rfnn_beam2scatter_unet};
 
 typedef struct model_json {
     const char *name;

@@ -119,7 +119,7 @@ static const rfnn_setting keys[] = {
              "odd. Nothing is resampled."},
     {"dataset.use_geometry", FLAG(use_geometry, false),
      .help = "Give the model the geometry, even with `exclude_geometry_voxels` off. Only "
-             "FieldScatterUNet takes it, to shadow its beam."},
+             "the U-Nets take it, to shadow their beam."},
     {"dataset.use_airkerma", FLAG(use_airkerma, false),
      .help =
          "The flux loss [compares air kerma](losses.md#air-kerma); the package still gives flux."},

@@ -98,11 +98,7 @@ static bool pass_on_note(void *options, const rfnn_train_progress *progress) {
 
 static bool export_own(const char *checkpoint, const char *output, rfnn_export_options options,
                        rfnn_error *error) {
-    const rfnn_interval *shifts = options.translation_m;
-    if (options.model_path || options.definition_path || options.translation_in_metres ||
-        options.no_shadow || options.box_m[0] != 0 || options.distance_m.max != 0 ||
-        options.cone_deg.max != 0 || shifts[0].min != shifts[0].max ||
-        shifts[1].min != shifts[1].max)
+    if (options.model_path || options.no_shadow || rfnn_export_states_setup(&options))
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "%s: is a checkpoint of rfnn, whose run records the model, the box and "
                          "the ranges; leave those out",

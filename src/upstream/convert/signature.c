@@ -23,6 +23,12 @@ static bool is_stated(rfnn_interval range) {
     return range.min != 0 || range.max != 0;
 }
 
+bool rfnn_export_states_setup(const rfnn_export_options *options) {
+    return options->definition_path || options->box_m[0] != 0 || is_stated(options->distance_m) ||
+           is_stated(options->cone_deg) || is_stated(options->translation_m[0]) ||
+           is_stated(options->translation_m[1]) || options->translation_in_metres;
+}
+
 static bool read_dataset(const rfnn_dataset *dataset, training_setup *f, rfnn_error *error) {
     f->ranges.distance_m = dataset->ranges.distance_m;
     if (dataset->collimation == RFNN_COLLIMATION_CONE)
@@ -170,7 +176,22 @@ static bool may_continue(void *user, rfnn_error *error) {
     return true;
 }
 
-/* The U-Net was shown the beam with the patient's shadow, if its fields had geometry. */
+static bool find_solids(const rfnn_dataset *dataset, const rfnn_export_options *options,
+                        rfnn_arena *arena, rfnn_solids *solids, rfnn_error *error) {
+    size_t first = 0; /* the statistics need a training field, though only the solids are used */
+    rfnn_threads threads;
+    rfnn_voxel_statistics statistics = {0};
+    if (!rfnn_threads_start(options->threads, NULL, &threads, error))
+        return false;
+    const bool read = rfnn_voxel_statistics_read(dataset, &(rfnn_split){.training = {&first, 1}},
+                                                 &threads, &(rfnn_cancel_check){may_continue, NULL},
+                                                 arena, &statistics, error);
+    rfnn_threads_stop(&threads);
+    *solids = statistics.solids;
+    return read;
+}
+
+/* FieldScatterUNet was shown the beam with the patient's shadow, if its fields had geometry. */
 static bool add_shadow(const rfnn_dataset *dataset, const rfnn_export_options *options,
                        rfnn_arena *arena, rfnn_signature *signature, rfnn_error *error) {
     if (!dataset && !options->no_shadow)
@@ -182,19 +203,11 @@ static bool add_shadow(const rfnn_dataset *dataset, const rfnn_export_options *o
                                            : "the U-Net is shown the beam without a shadow");
     if (!has_geometry)
         return true;
-    size_t first = 0; /* the statistics need a training field, though only the solids are used */
-    rfnn_threads threads;
-    rfnn_voxel_statistics statistics;
-    if (!rfnn_threads_start(options->threads, NULL, &threads, error))
+    rfnn_solids solids;
+    if (!find_solids(dataset, options, arena, &solids, error))
         return false;
-    const bool read = rfnn_voxel_statistics_read(dataset, &(rfnn_split){.training = {&first, 1}},
-                                                 &threads, &(rfnn_cancel_check){may_continue, NULL},
-                                                 arena, &statistics, error);
-    rfnn_threads_stop(&threads);
-    if (!read)
-        return false;
-    signature->training.mask = statistics.solids.mask;
-    signature->zones = statistics.solids.zones;
+    signature->training.mask = solids.mask;
+    signature->zones = solids.zones;
     rfnn_model_info *info = &signature->info;
     for (int axis = 0; axis < 3; axis++) {
         const float edge_m = dataset->grid.voxel_m[axis] * (float)dataset->grid.counts[axis];
@@ -205,6 +218,39 @@ static bool add_shadow(const rfnn_dataset *dataset, const rfnn_export_options *o
         info->training_voxel_m[axis] = dataset->grid.voxel_m[axis]; /* the mask's */
     }
     return true;
+}
+
+/* Beam2ScatterUNet was shown the simulated direct beam. The package works that out, for the
+ * dataset's grid, beam shape and solids. */
+static bool signature_as_in_training(const rfnn_model_config *config, const rfnn_dataset *dataset,
+                                     const rfnn_export_options *options, rfnn_arena *arena,
+                                     rfnn_signature *signature, rfnn_error *error) {
+    const char *name = config->architecture->name;
+    if (!dataset || rfnn_export_states_setup(options))
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "%s takes its box, its beam's shape and the patient's shadow from the "
+                         "fields that it was trained on; give --dataset_path, and no definition, "
+                         "box or range",
+                         name);
+    rfnn_solids solids;
+    if (!rfnn_dataset_signature(dataset, &dataset->ranges, &(rfnn_split){0}, arena, signature,
+                                error) ||
+        !find_solids(dataset, options, arena, &solids, error))
+        return false;
+    signature->info.absolute = signature->info.true_fluence = false;
+    signature->zones = solids.zones;
+    if (!options->no_shadow)
+        signature->training.mask = solids.dark.cells ? solids.dark : solids.mask;
+    signature->training.has_geometry = signature->training.mask.cells;
+    if (!config->architecture->upstream->choose_imported_inputs(config->parameters, signature,
+                                                                error))
+        return RFNN_FAIL_IN(error, "%s", dataset->path);
+    if (!options->no_shadow && !signature->training.mask.cells)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "%s: its fields do not show where the direct beam ends, which %s needs; "
+                         "give all of the dataset, or --no_shadow if nothing stood in the beam",
+                         dataset->path, name);
+    return rfnn_signature_publish(signature, arena, error);
 }
 
 static void note_sources(const training_setup *f, const rfnn_model_info *model,
@@ -228,6 +274,8 @@ static void note_sources(const training_setup *f, const rfnn_model_info *model,
 bool rfnn_upstream_signature(const rfnn_model_config *config, const rfnn_dataset *dataset,
                              const rfnn_export_options *options, rfnn_arena *arena,
                              rfnn_signature *signature, rfnn_error *error) {
+    if (config->architecture->upstream->choose_imported_inputs)
+        return signature_as_in_training(config, dataset, options, arena, signature, error);
     rfnn_model_info model = {0};
     config->architecture->upstream->imported_inputs(config->parameters, &model);
     const bool is_unet = config->architecture->field_wise; /* it takes the distance in metres */

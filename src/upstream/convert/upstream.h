@@ -12,6 +12,9 @@ bool rfnn_upstream_signature(const rfnn_model_config *config, const rfnn_dataset
                              const rfnn_export_options *options, rfnn_arena *arena,
                              rfnn_signature *signature, rfnn_error *error);
 
+/* Whether the options give a definition, a box or a range. */
+bool rfnn_export_states_setup(const rfnn_export_options *options);
+
 /* weights.c: makes the file's tensors the initial values of the graph's parameters, and
  * tells whether all were stored as float16. */
 bool rfnn_upstream_weights(const rfnn_safetensors *file, rfnn_graph *graph, bool *half,

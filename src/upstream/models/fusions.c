@@ -33,13 +33,19 @@ static rfnn_value concatenate(const rfnn_net *net, const char *name, rfnn_value 
     return rfnn_silu(net->graph, layer(scope_of(net, name, x), "proj", both, IDENTITY));
 }
 
+rfnn_value rfnn_film(const rfnn_net *net, const char *name, rfnn_value x, rfnn_value condition,
+                     rfnn_dense_start start) {
+    rfnn_graph *g = net->graph;
+    const int width = rfnn_width(g, x);
+    const rfnn_value both = rfnn_dense(net, name, condition, 2 * width, start);
+    const rfnn_value gain = rfnn_shift(g, rfnn_tanh(g, rfnn_slice(g, both, 0, width)), 1);
+    const rfnn_value scaled = rfnn_mul(g, x, gain);
+    return rfnn_add(g, scaled, rfnn_slice(g, both, width, width));
+}
+
 static rfnn_value modulate(scope s, rfnn_value x, rfnn_value latent) {
-    rfnn_graph *g = s.net->graph;
-    const rfnn_value both = rfnn_dense(s.net, named(s, "gamma_beta"), latent, 2 * s.width,
-                                       (rfnn_dense_start){.deviation = 1e-3F});
-    const rfnn_value gain = rfnn_shift(g, rfnn_tanh(g, rfnn_slice(g, both, 0, s.width)), 1);
-    x = rfnn_mul(g, rfnn_layer_norm(s.net, named(s, "norm_x"), x), gain);
-    return rfnn_add(g, x, rfnn_slice(g, both, s.width, s.width));
+    x = rfnn_layer_norm(s.net, named(s, "norm_x"), x);
+    return rfnn_film(s.net, named(s, "gamma_beta"), x, latent, RFNN_FILM_START);
 }
 
 static rfnn_value film(const rfnn_net *net, const char *name, rfnn_value x,

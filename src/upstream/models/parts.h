@@ -99,6 +99,12 @@ typedef struct rfnn_fusion {
 
 extern const rfnn_fusion rfnn_fusions[RFNN_FUSION_COUNT];
 
+#define RFNN_FILM_START ((rfnn_dense_start){.deviation = 1e-3F})
+
+/* x * (1 + tanh(gain)) + bias, where the dense layer `name` gives those two from the condition. */
+rfnn_value rfnn_film(const rfnn_net *net, const char *name, rfnn_value x, rfnn_value condition,
+                     rfnn_dense_start start);
+
 /* heads.c: from a network's last layer to its flux and its spectrum. */
 
 /* Shares of the bins, in proportion to the positive logits. */

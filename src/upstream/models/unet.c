@@ -6,7 +6,6 @@
  */
 #include "upstream/models/unet.h"
 
-#include "models/beam_geometry.h"
 #include "models/tube_features.h"
 
 #include <math.h>
@@ -14,37 +13,24 @@
 #define DEEPEST_SHADOW 8.0F /* in attenuation lengths */
 #define GUESSED_FADE_M 0.03F
 #define LOGIT_LIMIT 20.0F
+#define SHADOW_REACH 0.95 /* as in radfield3d-nn */
 
 enum { SCALE_WIDTH = 64 };
 
 rfnn_unet_volumes rfnn_unet_upstream_scatter(const rfnn_unet *u, const rfnn_model_builder *b,
                                              rfnn_value direct) {
     rfnn_graph *g = b->net.graph;
-    const rfnn_value head = rfnn_unet_body(u, b, direct, u->bins + 1);
+    const rfnn_value head = rfnn_field_scatter_body(u, b, direct, u->bins + 1);
     const rfnn_value flux =
         rfnn_leaky_clamp(g, rfnn_element(g, head, u->bins), (float)u->flux_min, (float)u->flux_max);
     return (rfnn_unet_volumes){flux, rfnn_spectrum_activation(b, rfnn_slice(g, head, 0, u->bins))};
 }
 
-static rfnn_value of_axes(rfnn_graph *g, const int counts[3]) {
-    return rfnn_constant(g, (float[]){(float)counts[0], (float)counts[1], (float)counts[2]}, 3);
-}
-
-/* From 0 to 1 across the box. */
-static rfnn_value voxel_centres(rfnn_graph *g, const int counts[3]) {
-    const rfnn_value indices =
-        rfnn_voxel_indices(g, (rfnn_grid){{counts[0], counts[1], counts[2]}});
-    const rfnn_value centres = rfnn_shift(g, indices, 0.5F);
-    return rfnn_div(g, centres, of_axes(g, counts));
-}
-
-/* What the U-Net is shown of `direct`. Lengths are in boxes. */
+/* What the U-Net is shown of `direct`. */
 static rfnn_value shown(const rfnn_unet *u, const rfnn_model_builder *b, rfnn_value direct,
-                        rfnn_value centres, rfnn_value source, rfnn_value shift) {
+                        rfnn_voxel_ray ray) {
     rfnn_graph *g = b->net.graph;
-    if (b->signature->training.mask.cells)
-        direct = rfnn_mul(g, direct,
-                          rfnn_unshadowed(g, &b->signature->training.mask, source, centres, shift));
+    direct = rfnn_shadowed(g, &b->signature->training.mask, direct, ray, SHADOW_REACH);
     const int normaliser = u->training.normaliser;
     return rfnn_is_imported(b)
                ? rfnn_normalise_as_upstream(g, normaliser, direct)
@@ -62,13 +48,16 @@ static rfnn_unet_volumes imported(const rfnn_unet *u, const rfnn_model_builder *
         rfnn_scale(g, b->inputs[RFNN_INPUT_OPENING], rfnn_longest_edge_m(&b->signature->info)),
         b->inputs[RFNN_INPUT_SPECTRUM]};
     const float voxel_m = (float)u->imported_voxel_m;
-    const rfnn_value box_m = rfnn_scale(g, of_axes(g, u->imported_grid), voxel_m);
-    const rfnn_value centres = voxel_centres(g, u->imported_grid);
+    const int *n = u->imported_grid;
+    const float counts[] = {(float)n[0], (float)n[1], (float)n[2]};
+    const rfnn_value box_m = rfnn_scale(g, rfnn_constant(g, counts, 3), voxel_m);
+    const rfnn_value centres = rfnn_voxel_centres(g, n);
     const rfnn_value direct =
         rfnn_analytic_beam(g, &beam, rfnn_mul(g, rfnn_shift(g, centres, -0.5F), box_m), voxel_m);
     const rfnn_value source = rfnn_shift(g, rfnn_div(g, source_m, box_m), 0.5F);
     const rfnn_value still = rfnn_constant(g, (float[3]){0}, 3);
-    return rfnn_unet_upstream_scatter(u, b, shown(u, b, direct, centres, source, still));
+    const rfnn_voxel_ray ray = {.source = source, .centre = centres, .patient_shift = still};
+    return rfnn_unet_upstream_scatter(u, b, shown(u, b, direct, ray));
 }
 
 static rfnn_value log_ratio(const rfnn_model_builder *b, const rfnn_beam_geometry *beam,
@@ -113,26 +102,21 @@ static rfnn_value transmission(rfnn_graph *g, const rfnn_beam_geometry *beam, rf
 /* Scatter and the direct beam, in their physical ratio. The beam's flux in air is known, so only
  * the share of it that the patient lets through is learnt. The head gives logarithms: the scatter
  * spans decades, and a clipped linear head collapses on them. */
-static rfnn_unet_volumes joined(const rfnn_unet *u, const rfnn_model_builder *b) {
+rfnn_unet_volumes rfnn_unet_joined(const rfnn_unet *u, const rfnn_model_builder *b,
+                                   rfnn_unet_body *body) {
     rfnn_graph *g = b->net.graph;
-    rfnn_model_builder on_grid = *b;
-    on_grid.position = voxel_centres(g, b->signature->training.counts);
-    const rfnn_beam_geometry beam = rfnn_beam_geometry_of(&on_grid);
-    const rfnn_value box_m = rfnn_constant(g, b->signature->info.box_m, 3);
-    const rfnn_value source =
-        rfnn_shift(g, rfnn_div(g, rfnn_vectors_value(g, beam.source_m), box_m), 0.5F);
-    const rfnn_value shift = rfnn_div(g, rfnn_vectors_value(g, beam.translation_m), box_m);
+    const rfnn_grid_beam on_grid = rfnn_grid_beam_of(b);
+    const rfnn_beam_geometry beam = on_grid.geometry;
     /* Far from the source the beam is too faint beside its peak to tell which way it runs. */
     const rfnn_value beam_coordinates = rfnn_scale(g, RFNN_CONCAT(g, beam.along_m, beam.radius_m),
                                                    4 / rfnn_longest_edge_m(&b->signature->info));
-    const rfnn_value volume =
-        RFNN_CONCAT(g, shown(u, b, beam.flux, on_grid.position, source, shift), beam_coordinates);
+    const rfnn_value volume = RFNN_CONCAT(g, shown(u, b, beam.flux, on_grid.ray), beam_coordinates);
     const rfnn_value head =
-        rfnn_clamp(g, rfnn_unet_body(u, b, volume, u->bins + 2), -LOGIT_LIMIT, LOGIT_LIMIT);
+        rfnn_clamp(g, body(u, b, volume, u->bins + 2), -LOGIT_LIMIT, LOGIT_LIMIT);
 
     const rfnn_value shape = rfnn_exp(g, rfnn_element(g, head, u->bins));
     const rfnn_value scatter =
-        rfnn_scaled_scatter(g, shape, beam.flux, log_ratio(b, &beam, source));
+        rfnn_scaled_scatter(g, shape, beam.flux, log_ratio(b, &beam, on_grid.ray.source));
     const rfnn_value passed = transmission(g, &beam, rfnn_element(g, head, u->bins + 1));
     const rfnn_value direct = rfnn_mul(g, beam.flux, passed), flux = rfnn_add(g, scatter, direct);
 
@@ -145,11 +129,17 @@ static rfnn_unet_volumes joined(const rfnn_unet *u, const rfnn_model_builder *b)
     return (rfnn_unet_volumes){flux, rfnn_add(g, spectrum, change)};
 }
 
-static void build(const void *unet, const rfnn_model_builder *b, rfnn_value *outputs) {
+void rfnn_unet_sample(const rfnn_model_builder *b, rfnn_unet_volumes volumes, rfnn_value *outputs) {
     rfnn_graph *g = b->net.graph;
-    const rfnn_unet_volumes volumes = rfnn_is_imported(b) ? imported(unet, b) : joined(unet, b);
     outputs[RFNN_OUTPUT_FLUX] = rfnn_binary(g, RFNN_OP_SAMPLE, volumes.flux, b->position);
     outputs[RFNN_OUTPUT_SPECTRUM] = rfnn_binary(g, RFNN_OP_SAMPLE, volumes.spectrum, b->position);
+}
+
+static void build(const void *unet, const rfnn_model_builder *b, rfnn_value *outputs) {
+    const rfnn_unet_volumes volumes = rfnn_is_imported(b)
+                                          ? imported(unet, b)
+                                          : rfnn_unet_joined(unet, b, rfnn_field_scatter_body);
+    rfnn_unet_sample(b, volumes, outputs);
 }
 
 #define AT(kind, member) RFNN_##kind##_AT(rfnn_unet, member)
@@ -218,7 +208,7 @@ static bool check(const void *model, rfnn_error *error) {
                      "parameters.flux_clamp_min must lie below flux_clamp_max");
 }
 
-static bool choose_inputs(const void *model, rfnn_signature *signature, rfnn_error *error) {
+bool rfnn_unet_choose_inputs(const void *model, rfnn_signature *signature, rfnn_error *error) {
     rfnn_model_info *info = &signature->info;
     const rfnn_unet *u = model;
     if (u->bins != info->energy.bins)
@@ -227,7 +217,7 @@ static bool choose_inputs(const void *model, rfnn_signature *signature, rfnn_err
                          info->energy.bins, u->bins);
     if (!signature->training.tube.bins || !info->collimation)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
-                         "its fields state no %s, which FieldScatterUNet needs; use BeamNet",
+                         "its fields state no %s, which a U-Net needs; use BeamNet",
                          signature->training.tube.bins ? "beam shape" : "tube_spectrum");
     info->input_floats[RFNN_INPUT_SCENE] = 0;
     /* It learns where the patient is only from the shadow. */
@@ -251,7 +241,7 @@ const rfnn_architecture rfnn_field_scatter_unet = {
     .settings = &settings,
     .complete = complete,
     .check = check,
-    .choose_inputs = choose_inputs,
+    .choose_inputs = rfnn_unet_choose_inputs,
     .build = build,
     .field_wise = true,
     .upstream = &(const rfnn_upstream_hooks){.imported_inputs = imported_inputs}};

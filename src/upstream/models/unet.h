@@ -1,14 +1,17 @@
-/* FieldScatterUNet: its parameters, and the parts that unet.c puts together. */
+/* FieldScatterUNet and Beam2ScatterUNet: their parameters, and the parts that they are made of. */
 #pragma once
 
 #include "graph/volumes.h"
+#include "models/beam_geometry.h"
 #include "upstream/models/parts.h"
 
 enum { RFNN_UNET_MAX_DEPTH = 6, RFNN_UNET_GROUPS = 8 };
 
+/* The keys of both; each reads its own. */
 typedef struct rfnn_unet {
     rfnn_model_training training;
     int width, depth, spectrum_in_bins, bins, condition_width;
+    bool uses_spectrum;
     double flux_min, flux_max;
     int imported_grid[3];
     double imported_voxel_m;
@@ -22,10 +25,35 @@ typedef struct rfnn_unet_volumes {
 rfnn_unet_volumes rfnn_unet_upstream_scatter(const rfnn_unet *unet,
                                              const rfnn_model_builder *builder, rfnn_value direct);
 
-/* unet_body.c: the 3D U-Net itself, with radfield3d-nn's tensor names. It gives `outputs` channels
- * for each voxel of `volume`, whose grid may have any size. The tube's spectrum steers it. */
-rfnn_value rfnn_unet_body(const rfnn_unet *unet, const rfnn_model_builder *builder,
-                          rfnn_value volume, int outputs);
+/* A 3D U-Net itself. It gives `outputs` channels for each voxel of `volume`, whose grid may have
+ * any size. */
+typedef rfnn_value rfnn_unet_body(const rfnn_unet *unet, const rfnn_model_builder *builder,
+                                  rfnn_value volume, int outputs);
+
+/* The network that is trained here: physical flux, of scatter and direct beam together. */
+rfnn_unet_volumes rfnn_unet_joined(const rfnn_unet *unet, const rfnn_model_builder *builder,
+                                   rfnn_unet_body *body);
+
+/* Fills the outputs of an architecture's `build` with the volumes at the builder's position. */
+void rfnn_unet_sample(const rfnn_model_builder *builder, rfnn_unet_volumes volumes,
+                      rfnn_value *outputs);
+
+bool rfnn_unet_choose_inputs(const void *unet, rfnn_signature *signature, rfnn_error *error);
+
+/* unet_body.c: FieldScatterUNet's body, with radfield3d-nn's tensor names, and its layers. */
+
+rfnn_unet_body rfnn_field_scatter_body;
+
+/* With a bias, and PyTorch's tensor layout and initial values. A `side` of 1 or 3 keeps the grid;
+ * 2 halves it or, if `transposed`, doubles it. */
+rfnn_value rfnn_convolution_layer(const rfnn_net *net, const char *name, rfnn_value x, int width,
+                                  int side, bool transposed);
+
+/* In RFNN_UNET_GROUPS groups, or as many of them as divide the channels. */
+rfnn_value rfnn_group_norm(const rfnn_net *net, const char *name, rfnn_value x);
+
+/* Pads each axis to a power of two that can be halved `depth` times, and adds the coordinates. */
+rfnn_value rfnn_unet_pad(rfnn_graph *graph, rfnn_value volume, int depth, int margins[3]);
 
 /* unet_beam.c: the direct beam that the U-Net is shown, worked out on its grid. */
 
@@ -39,10 +67,26 @@ typedef struct rfnn_rectangle_beam {
 rfnn_value rfnn_analytic_beam(rfnn_graph *graph, const rfnn_rectangle_beam *beam,
                               rfnn_value position_m, float voxel_m);
 
-/* 0 where a solid lies between the source and `position`, else 1. Those two and the patient's
- * `shift` are in boxes, the first two from the box's corner. */
-rfnn_value rfnn_unshadowed(rfnn_graph *graph, const rfnn_mask *solids, rfnn_value source,
-                           rfnn_value position, rfnn_value shift);
+/* In boxes. The source and the voxel's centre count from the box's corner. */
+typedef struct rfnn_voxel_ray {
+    rfnn_value source, centre, patient_shift;
+} rfnn_voxel_ray;
+
+/* From 0 to 1 across the box. */
+rfnn_value rfnn_voxel_centres(rfnn_graph *graph, const int counts[3]);
+
+/* The beam at each voxel of the training grid. */
+typedef struct rfnn_grid_beam {
+    rfnn_beam_geometry geometry;
+    rfnn_voxel_ray ray;
+} rfnn_grid_beam;
+
+rfnn_grid_beam rfnn_grid_beam_of(const rfnn_model_builder *builder);
+
+/* `direct`, but 0 where a solid lies on the ray, up to the share `reach` of its length. A mask
+ * without cells casts no shadow. */
+rfnn_value rfnn_shadowed(rfnn_graph *graph, const rfnn_mask *solids, rfnn_value direct,
+                         rfnn_voxel_ray ray, double reach);
 
 /* unet_body.c: how much scatter there is for the direct beam, which a field's normalised shape
  * does not tell. */

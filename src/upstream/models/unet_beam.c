@@ -6,6 +6,7 @@
 #define MEAN_SHADOW 1.46F         /* of a cube, in faces */
 #define EDGE_WIDTH (0.08F / 4.4F) /* of the beam's half width */
 #define FAINTEST_EDGE 0.01F
+#define FIRST_STEP 0.02 /* of the search for a shadow, as a share of the ray */
 
 enum { SHADOW_STEPS = 24 };
 
@@ -81,16 +82,40 @@ static rfnn_value count_hits(rfnn_graph *g, const rfnn_mask *solids, int kind, r
     return rfnn_sum(g, rfnn_lookup(g, table, row));
 }
 
-rfnn_value rfnn_unshadowed(rfnn_graph *g, const rfnn_mask *solids, rfnn_value source,
-                           rfnn_value position, rfnn_value shift) {
+rfnn_value rfnn_shadowed(rfnn_graph *g, const rfnn_mask *solids, rfnn_value direct,
+                         rfnn_voxel_ray ray, double reach) {
+    if (!solids->cells)
+        return direct;
     float along[3 * SHADOW_STEPS];
     for (int i = 0; i < 3 * SHADOW_STEPS; i++)
-        along[i] = (float)(0.02 + 0.93 * (i % SHADOW_STEPS) / (SHADOW_STEPS - 1));
-    const rfnn_value ray = rfnn_repeat(g, rfnn_sub(g, position, source), SHADOW_STEPS);
-    const rfnn_value way = rfnn_mul(g, ray, rfnn_constant(g, along, 3 * SHADOW_STEPS));
-    const rfnn_value places = rfnn_add(g, way, rfnn_repeat(g, source, SHADOW_STEPS));
+        along[i] =
+            (float)(FIRST_STEP + (reach - FIRST_STEP) * (i % SHADOW_STEPS) / (SHADOW_STEPS - 1));
+    const rfnn_value whole = rfnn_repeat(g, rfnn_sub(g, ray.centre, ray.source), SHADOW_STEPS);
+    const rfnn_value way = rfnn_mul(g, whole, rfnn_constant(g, along, 3 * SHADOW_STEPS));
+    const rfnn_value places = rfnn_add(g, way, rfnn_repeat(g, ray.source, SHADOW_STEPS));
     const rfnn_value fixed = count_hits(g, solids, RFNN_MASK_FIXED, places);
-    const rfnn_value moved = rfnn_sub(g, places, rfnn_repeat(g, shift, SHADOW_STEPS));
+    const rfnn_value moved = rfnn_sub(g, places, rfnn_repeat(g, ray.patient_shift, SHADOW_STEPS));
     const rfnn_value hits = rfnn_add(g, fixed, count_hits(g, solids, RFNN_MASK_MOVING, moved));
-    return rfnn_binary(g, RFNN_OP_EQUAL, hits, rfnn_scalar(g, 0));
+    return rfnn_mul(g, direct, rfnn_binary(g, RFNN_OP_EQUAL, hits, rfnn_scalar(g, 0)));
+}
+
+rfnn_value rfnn_voxel_centres(rfnn_graph *g, const int counts[3]) {
+    const rfnn_value indices =
+        rfnn_voxel_indices(g, (rfnn_grid){{counts[0], counts[1], counts[2]}});
+    const float sizes[] = {(float)counts[0], (float)counts[1], (float)counts[2]};
+    const rfnn_value centres = rfnn_shift(g, indices, 0.5F);
+    return rfnn_div(g, centres, rfnn_constant(g, sizes, 3));
+}
+
+rfnn_grid_beam rfnn_grid_beam_of(const rfnn_model_builder *b) {
+    rfnn_graph *g = b->net.graph;
+    rfnn_model_builder on_grid = *b;
+    on_grid.position = rfnn_voxel_centres(g, b->signature->training.counts);
+    const rfnn_beam_geometry beam = rfnn_beam_geometry_of(&on_grid);
+    const rfnn_value box_m = rfnn_constant(g, b->signature->info.box_m, 3);
+    const rfnn_value source =
+        rfnn_shift(g, rfnn_div(g, rfnn_vectors_value(g, beam.source_m), box_m), 0.5F);
+    const rfnn_value shift = rfnn_div(g, rfnn_vectors_value(g, beam.translation_m), box_m);
+    return (rfnn_grid_beam){beam,
+                            {.source = source, .centre = on_grid.position, .patient_shift = shift}};
 }

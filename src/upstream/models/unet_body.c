@@ -6,10 +6,8 @@
 
 #include <math.h>
 
-/* With a bias, and PyTorch's tensor layout and initial values. A `side` of 1 or 3 keeps the grid;
- * 2 halves it or, if `transposed`, doubles it. */
-static rfnn_value convolution_layer(const rfnn_net *net, const char *name, rfnn_value x, int width,
-                                    int side, bool transposed) {
+rfnn_value rfnn_convolution_layer(const rfnn_net *net, const char *name, rfnn_value x, int width,
+                                  int side, bool transposed) {
     rfnn_graph *g = net->graph;
     const int widths[] = {rfnn_width(g, x), width};
     const rfnn_tensor_id filter = rfnn_filter_new(g, rfnn_name(net, "%s.weight", name),
@@ -24,14 +22,20 @@ static rfnn_value convolution_layer(const rfnn_net *net, const char *name, rfnn_
 
 static rfnn_value convolution(const rfnn_net *net, const char *name, rfnn_value x, int width,
                               int side) {
-    return convolution_layer(net, name, x, width, side, false);
+    return rfnn_convolution_layer(net, name, x, width, side, false);
+}
+
+rfnn_value rfnn_group_norm(const rfnn_net *net, const char *name, rfnn_value x) {
+    int groups = RFNN_UNET_GROUPS;
+    while (rfnn_width(net->graph, x) % groups)
+        groups /= 2;
+    return rfnn_elementwise_affine(net, name, rfnn_standardise(net->graph, x, groups, 1e-5F));
 }
 
 static rfnn_value normed_convolution(const rfnn_net *net, const char *name, int index, rfnn_value x,
                                      int width) {
     x = convolution(net, rfnn_name(net, "%s.conv%d", name, index), x, width, 3);
-    x = rfnn_standardise(net->graph, x, RFNN_MIN(width, RFNN_UNET_GROUPS), 1e-5F);
-    return rfnn_elementwise_affine(net, rfnn_name(net, "%s.n%d", name, index), x);
+    return rfnn_group_norm(net, rfnn_name(net, "%s.n%d", name, index), x);
 }
 
 static rfnn_value block(const rfnn_net *net, const char *name, rfnn_value x, int width) {
@@ -44,13 +48,7 @@ static rfnn_value block(const rfnn_net *net, const char *name, rfnn_value x, int
 }
 
 static rfnn_value film(const rfnn_net *net, const char *name, rfnn_value x, rfnn_value condition) {
-    rfnn_graph *g = net->graph;
-    const int width = rfnn_width(g, x);
-    const rfnn_value both = rfnn_dense(net, rfnn_name(net, "%s.to_gb", name), condition, 2 * width,
-                                       (rfnn_dense_start){0});
-    const rfnn_value gain = rfnn_shift(g, rfnn_tanh(g, rfnn_slice(g, both, 0, width)), 1);
-    const rfnn_value scaled = rfnn_mul(g, x, gain);
-    return rfnn_add(g, scaled, rfnn_slice(g, both, width, width));
+    return rfnn_film(net, rfnn_name(net, "%s.to_gb", name), x, condition, (rfnn_dense_start){0});
 }
 
 /* Lets through as much of `skip` as the coarser `x` asks for. */
@@ -65,8 +63,7 @@ static rfnn_value gate(const rfnn_net *net, int index, rfnn_value skip, rfnn_val
     return rfnn_mul(g, skip, rfnn_sigmoid(g, logit));
 }
 
-/* To a power of two along each axis that can be halved `depth` times, with the coordinates. */
-static rfnn_value pad(rfnn_graph *g, rfnn_value volume, int depth, int margins[3]) {
+rfnn_value rfnn_unet_pad(rfnn_graph *g, rfnn_value volume, int depth, int margins[3]) {
     const rfnn_grid own = rfnn_grid_of(g, volume);
     rfnn_grid padded;
     int offset[3];
@@ -85,8 +82,8 @@ static rfnn_value pad(rfnn_graph *g, rfnn_value volume, int depth, int margins[3
     return RFNN_CONCAT(g, rfnn_window(g, volume, offset, padded), coordinates);
 }
 
-rfnn_value rfnn_unet_body(const rfnn_unet *unet, const rfnn_model_builder *b, rfnn_value volume,
-                          int outputs) {
+rfnn_value rfnn_field_scatter_body(const rfnn_unet *unet, const rfnn_model_builder *b,
+                                   rfnn_value volume, int outputs) {
     const rfnn_net *net = &b->net;
     rfnn_graph *g = net->graph;
     const rfnn_value condition =
@@ -94,7 +91,7 @@ rfnn_value rfnn_unet_body(const rfnn_unet *unet, const rfnn_model_builder *b, rf
     const int width = unet->width, depth = unet->depth;
     int margins[3];
     rfnn_value skips[RFNN_UNET_MAX_DEPTH] = {0};
-    rfnn_value x = block(net, "stem", pad(g, volume, depth, margins), width);
+    rfnn_value x = block(net, "stem", rfnn_unet_pad(g, volume, depth, margins), width);
     for (int level = 0; level < depth; level++) {
         skips[level] = x;
         x = convolution(net, rfnn_name(net, "downs.%d", level), x, width << level, 2);
@@ -102,7 +99,7 @@ rfnn_value rfnn_unet_body(const rfnn_unet *unet, const rfnn_model_builder *b, rf
     }
     x = film(net, "bott_film", block(net, "bott", x, width << depth), condition);
     for (int up = 0, level = depth - 1; level >= 0; up++, level--) {
-        x = convolution_layer(net, rfnn_name(net, "ups.%d", up), x, width << level, 2, true);
+        x = rfnn_convolution_layer(net, rfnn_name(net, "ups.%d", up), x, width << level, 2, true);
         x = RFNN_CONCAT(g, x, gate(net, up, skips[level], x));
         x = block(net, rfnn_name(net, "dec.%d", up), x, width << level);
         x = film(net, rfnn_name(net, "dec_films.%d", up), x, condition);

@@ -8,11 +8,15 @@
 #define RFNN_SKIPPED_LIST_BYTES 400
 
 extern const rfnn_architecture rfnn_srbfnet, rfnn_sperfnet, rfnn_pbrfnet, rfnn_tpbrfnet,
-    rfnn_field_scatter_unet;
+    rfnn_field_scatter_unet, rfnn_beam2scatter_unet;
 
 typedef struct rfnn_upstream_hooks {
     /* Sets the inputs, the outputs and the collimation that imported weights have. */
     void (*imported_inputs)(const void *parameters, rfnn_model_info *info);
+    /* Instead, for weights that take their beam and their grid from the dataset, as training does.
+     */
+    bool (*choose_imported_inputs)(const void *parameters, rfnn_signature *signature,
+                                   rfnn_error *error);
     /* Brings older keys up to date. Removes those that have no effect on the model, and adds them
      * to `skipped`. May be NULL. */
     bool (*prepare_keys)(const rfnn_settings *table, json_t *parameters, char *skipped,

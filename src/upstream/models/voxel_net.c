@@ -332,7 +332,8 @@ static void imported_inputs(const void *model, rfnn_model_info *info) {
 static const char *const heads[] = {"flux_decoder.", "fluence_decoder.", "flux_scale.",
                                     "fluence.",      "spectra_decoder.", NULL};
 
-static const rfnn_upstream_hooks hooks = {imported_inputs, prepare_keys};
+static const rfnn_upstream_hooks hooks = {.imported_inputs = imported_inputs,
+                                          .prepare_keys = prepare_keys};
 
 #define MODEL(title, keys_left_out)                                                                \
     {                                                                                              \
