@@ -14,6 +14,12 @@ namespace radfield3dnn {
 
 enum class PredictorType { VolumeField, VoxelField };
 
+/* Bin i starts at first_edge_ev + i * bin_width_ev. */
+struct SpectrumInputLayout {
+    int bins = 0;
+    float min_energy_ev = 0, max_energy_ev = 0, bin_width_ev = 0, first_edge_ev = 0;
+};
+
 struct FieldPrediction {
     std::vector<float> flux, spectrum;
     rfnn::Grid dims{}; /* {n, 1, 1} for n points */
@@ -79,6 +85,11 @@ class VolumeFieldPredictor {
     }
     int input_spectrum_bins() const {
         return session_->model.info().tube_binning.bins;
+    }
+    SpectrumInputLayout input_spectrum_layout() const {
+        const rfnn_spectrum &tube = session_->model.info().tube_binning;
+        return {tube.bins, 0, float(tube.bins) * tube.bin_width_ev, tube.bin_width_ev,
+                tube.first_edge_ev};
     }
     std::array<float, 3> field_dimensions_m() const {
         return domain().field_dimensions_m;

@@ -16,7 +16,7 @@ struct BeamParameters {
     /* The source, from 0 to 1 across the box. Only its distance from the centre counts. The centre
      * itself stands for the shortest distance that the model learnt. */
     std::array<float, 3> origin{0.5F, 0.5F, 0.5F};
-    std::vector<float> spectrum{}; /* [input_spectrum_bins], each centred on its energy */
+    std::vector<float> spectrum{}; /* in the bins of input_spectrum_layout */
     std::array<float, 2> rect{};   /* the width and height in metres, at the isocentre */
     /* In degrees: a cone's half angle and 0, or an ellipsoid's two full angles. */
     std::array<float, 2> opening_angle{};
@@ -110,8 +110,7 @@ class ParameterNormalizer {
         rfnn_beam beam{};
         detail::set_part(beam, session_->model.info(), *kind, metric);
         std::vector<float> result = session_->normalise(beam, *kind);
-        /* Every graph scales the spectrum itself. */
-        return result.empty() || flag == ModelInput::TubeSpectrum ? given : result;
+        return result.empty() ? given : result;
     }
 
     /* Stores the result in the bound buffer, or in the copy that was made of it. */

@@ -489,6 +489,28 @@ def test_air_kerma_is_that_of_the_model(package, field, beam):
     assert_close(kerma, expected["air_kerma"])
 
 
+def test_the_built_in_model_gives_dose_and_error_from_photon_counts():
+    predictor = load_rf3m("lab")
+    layout, normalizer = predictor.input_spectrum_layout, predictor.parameter_normalizer()
+    counts = np.maximum(0, (80 - np.arange(layout.bins)) * (np.arange(layout.bins) - 20))
+    predictor.set_voxel_grid(GRID)
+    for flag, values in [
+        (ModelInput.BEAM_DIRECTION, (0, 0, -1)),
+        (ModelInput.SOURCE_DISTANCE, [0.75]),
+        (ModelInput.TUBE_SPECTRUM, counts),
+        (ModelInput.BEAM_COLLIMATION, (0.15, 0.15)),
+    ]:
+        predictor.bind_global_parameter(flag, normalizer.normalize(flag, values))
+    predictor.bind_output_layer(ModelOutput.AIR_KERMA, kerma := blank(GRID))
+    predictor.bind_output_layer(ModelOutput.ERROR, error := blank(GRID))
+    predictor.predict_volume()
+    tube = rf.Spectrum(counts, layout.first_edge_ev, layout.bin_width_ev)
+    beam = rf.Beam((0, 0, -1), 0.75, tube, rectangle_m=(0.15, 0.15))
+    expected = rf.Model("lab").predict(beam, GRID, ["air_kerma", "error"])
+    np.testing.assert_allclose(kerma, expected["air_kerma"], rtol=1e-3)
+    np.testing.assert_allclose(error, expected["error"], rtol=1e-3)
+
+
 def test_a_source_at_the_centre_is_at_the_shortest_distance(predictor, beam):
     predictor.bind_output_layer(FLUX, flux := blank(GRID))
     predictor.parameter_normalizer().write(ModelInput.SOURCE_DISTANCE, [0], Unit.Normalized)

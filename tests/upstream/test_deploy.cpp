@@ -180,7 +180,15 @@ void the_header_is_read(void ** /* state */) {
     const ParameterNormalizer outliving = ModelStore::load(small_beamnet())->parameter_normalizer();
     assert_same(outliving.normalize(ModelInput::SourceDistance, &quarter_mm, 1, Unit::Millimetres),
                 {0.25F});
-    assert_true(ModelStore::load("lab")->interface().gives(ModelOutput::Error));
+
+    const auto lab = ModelStore::load("lab");
+    assert_true(lab->interface().gives(ModelOutput::Error));
+    Floats counts(lab->input_spectrum_layout().bins), shares = counts;
+    std::fill(&counts[30], &counts[80], 7);
+    std::fill(&shares[30], &shares[80], 0.02F);
+    const ParameterNormalizer normalizer = lab->parameter_normalizer();
+    assert_same(normalizer.normalize(ModelInput::TubeSpectrum, counts.data(), counts.size()),
+                shares);
 }
 
 void what_cannot_work_is_refused(void ** /* state */) {

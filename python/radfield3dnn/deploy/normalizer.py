@@ -120,8 +120,7 @@ class ParameterNormalizer:
             return given
         beam = self._beam_with(flag, given, unit)
         result = normalise(predictor._model, beam, INPUTS.index(flag), predictor._extrapolate)
-        # Every graph scales the spectrum itself.
-        return result if result.size and flag != ModelInput.TUBE_SPECTRUM else given
+        return result if result.size else given
 
     def write(self, flag: ModelInput, values: ArrayLike, unit: Unit | None = None) -> None:
         """Stores the result in the bound buffer, or in the copy that was made of it."""

@@ -30,7 +30,7 @@ class PredictorType(IntEnum):
 
 @dataclass(frozen=True)
 class SpectrumInputLayout:
-    """Bin i is centred on min_energy_ev + i * bin_width_ev, as in the fields' tube spectra."""
+    """Bin i starts at first_edge_ev + i * bin_width_ev."""
 
     bins: int
     min_energy_ev: float
