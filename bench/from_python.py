@@ -167,7 +167,7 @@ def file_cases(folder: Path) -> Iterator[Case]:
             "write_field",
             size,
             partial(rf.write_field, folder / "a.rf3", field),
-            "rfnn_field_create rfnn_field_edit_layer rfnn_field_save",
+            "rfnn_field_create rfnn_field_lend_layer rfnn_field_save",
             False,
         )
         yield Case(

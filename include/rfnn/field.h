@@ -176,6 +176,11 @@ typedef struct rfnn_layer_description {
 bool rfnn_field_edit_layer(rfnn_field *field, const rfnn_layer_description *description,
                            float **values, rfnn_error *error);
 
+/* Adds a new layer of your values, which are not copied and must outlive the field. Editing the
+ * layer later changes a copy. */
+bool rfnn_field_lend_layer(rfnn_field *field, const rfnn_layer_description *description,
+                           const float *values, rfnn_error *error);
+
 /* Writes the field with all its layers and metadata. The file appears only once it is whole, and
  * may be the one that the field was opened from. */
 bool rfnn_field_save(const rfnn_field *field, const char *path, rfnn_error *error);

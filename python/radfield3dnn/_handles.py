@@ -29,14 +29,20 @@ def _kinds_by_name() -> dict[str, int]:
     return {name: kind for kind, name in enumerate(output_names())}
 
 
-def output_kinds(quantities: str | Iterable[str]) -> dict[str, int]:
+def output_kinds(quantities: str | Iterable[str], has_dap: bool = False) -> dict[str, int]:
     kinds = _kinds_by_name()
     try:
         if isinstance(quantities, str):
-            return {quantities: kinds[quantities]}
-        return {name: kinds[name] for name in quantities}
+            chosen = {quantities: kinds[quantities]}
+        else:
+            chosen = {name: kinds[name] for name in quantities}
     except KeyError as name:
         raise SettingsError(f"there is no quantity {name}; choose from {list(kinds)}") from None
+    if not chosen:
+        raise SettingsError(f"give a quantity; choose from {list(kinds)}")
+    if has_dap and chosen.keys() <= {"flux", "spectrum"}:
+        raise SettingsError("flux and spectrum do not depend on dap_gy_cm2; ask for a dose")
+    return chosen
 
 
 def open_cuda(ordinal: int, cache_folder: AnyPath | None) -> Any:

@@ -44,6 +44,9 @@ class Dataset:
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self.path,)
 
+    def __fspath__(self) -> str:
+        return self.path
+
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} fields on {self.grid} voxels: {self.path}>"
 
@@ -58,11 +61,12 @@ class Dataset:
         beams = _c.lib.rfnn_inspector_get_info(self._native).beams
         return [beam_from_c(beam, {}) for beam in _c.items(beams, len(self))]
 
-    def inputs(self, names: Sequence[str]) -> NDArray[np.float64]:
+    def inputs(self, names: str | Sequence[str]) -> NDArray[np.float64]:
         """[field, name]: named inputs of the beam or the scene, or "lao" and "cranial".
 
         It is NaN where a field does not state one.
         """
+        names = [names] if isinstance(names, str) else names
         defaults = {i.name: i.default for i in self.scene_inputs}
         rows = [{"name": name, "default_value": defaults.get(name, np.nan)} for name in names]
         wanted, get = _c.new("rfnn_named_input[]", rows), _c.lib.rfnn_beam_get
@@ -86,7 +90,7 @@ class Dataset:
         Fluence and dose are for one primary photon or for that dose-area product, and NaN in
         solids. A field that cannot be right raises UntrustedError for them.
         """
-        kinds = _handles.output_kinds(quantities)
+        kinds = _handles.output_kinds(quantities, dap_gy_cm2 is not None)
         if "error" in kinds:
             raise SettingsError('a dataset has no "error"; read_field gives the stored noise')
         if dap_gy_cm2 is not None and not self._per_dap:

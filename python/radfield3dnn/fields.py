@@ -1,6 +1,5 @@
 """Fields as arrays: .rf3 files, and .vti files for ParaView."""
 
-import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _c
-from ._c import AnyPath
+from ._c import AnyPath, Floats
 from .beams import Beam, NamedInput, NativeBeam, beam_from_c, inputs_from_c, native_inputs, numbers
 from .errors import Error, SettingsError
 
@@ -106,20 +105,25 @@ def read_field(path: AnyPath) -> Field:
 
 def _check_layer(name: str, layer: Layer, counts: Sequence[int]) -> None:
     shape = np.shape(layer.values)
-    if len(shape) not in (3, 4) or shape[:3] != counts:
+    if len(shape) not in (3, 4) or shape[:3] != counts or 0 in shape:
         raise SettingsError(f"{name} has the shape {shape}; every layer needs the same [x, y, z]")
     if (len(shape) == 4) != (layer.bin_width_ev > 0):
         raise SettingsError(f"{name} must be [x, y, z], or [x, y, z, bin] with a bin_width_ev")
 
 
-def _add_layer(native: Any, channel: str | None, name: str, layer: Layer) -> None:
-    shape = np.shape(layer.values)
-    bins = shape[3] if len(shape) == 4 else 0
+def _x_fastest(values: ArrayLike) -> Floats:
+    """[z, y, x, ...]. It is no copy if the values already lie so, as those from the library do."""
+    return _c.floats(np.swapaxes(values, 0, 2))
+
+
+def _lend_layer(native: Any, channel: str | None, name: str, layer: Layer) -> Floats:
+    """Gives the array that must outlive the field."""
+    values = _x_fastest(layer.values)
+    bins = values.shape[3] if values.ndim == 4 else 0
     members = [channel, name, layer.unit, [bins, layer.bin_width_ev]]
-    room = _c.new("float **")
-    _c.call(_c.lib.rfnn_field_edit_layer, native, _c.new("rfnn_layer_description *", members), room)
-    flat = _c.view(room[0], math.prod(shape))
-    np.copyto(on_grid(flat, shape[:3], bins), layer.values)
+    description = _c.new("rfnn_layer_description *", members)
+    _c.call(_c.lib.rfnn_field_lend_layer, native, description, _c.pointer(values))
+    return values
 
 
 def write_vti(path: AnyPath, arrays: Mapping[str, ArrayLike], box_m: Sequence[float]) -> None:
@@ -134,7 +138,7 @@ def write_vti(path: AnyPath, arrays: Mapping[str, ArrayLike], box_m: Sequence[fl
     for name, array in given.items():
         if array.ndim not in (3, 4) or array.shape[:3] != counts or not array.size:
             raise SettingsError(f"{name} has the shape {array.shape}; all need the same [x, y, z]")
-    stored = {name: _c.floats(array.swapaxes(0, 2)) for name, array in given.items()}
+    stored = {name: _x_fastest(array) for name, array in given.items()}
     rows = [[name, a[0, 0, 0].size, _c.pointer(a)] for name, a in stored.items()]
     voxel_m = np.divide(numbers(box_m, 3, "box_m"), counts).tolist()
     grid, volumes = _c.new("rfnn_field_grid *", [counts, voxel_m]), _c.new("rfnn_volume[]", rows)
@@ -156,6 +160,9 @@ def write_field(path: AnyPath, field: Field) -> None:
         return write_vti(path, arrays, [e * n for e, n in zip(voxel_m, counts, strict=False)])
     for channel, name, layer in layers:
         _check_layer(f"{channel}/{name}", layer, counts)
+    keys = [(None, key, layer) for key, layer in field.scene.items()]
+    for _, key, layer in keys:
+        _check_layer(key, layer, (1, 1, 1))
     if unknown := set(field.texts) - set(TEXTS):
         raise SettingsError(f"a field has no text {min(unknown)!r}; it has {', '.join(TEXTS)}")
     beam = NativeBeam(field.beam)
@@ -164,9 +171,5 @@ def write_field(path: AnyPath, field: Field) -> None:
     members.update(native_inputs(field.scene_inputs), texts=dict(field.texts))
     description = _c.new("rfnn_field_description *", members)
     with _c.make("rfnn_field", _c.lib.rfnn_field_create, description) as native:
-        for entry in layers:
-            _add_layer(native, *entry)
-        for key, layer in field.scene.items():
-            _check_layer(key, layer, (1, 1, 1))
-            _add_layer(native, None, key, layer)
+        _lent = [_lend_layer(native, *entry) for entry in (*layers, *keys)]
         _c.call(_c.lib.rfnn_field_save, native, path)

@@ -25,8 +25,6 @@ from .errors import SettingsError
 from .procedures import Exposure, pack_exposures
 from .staff import NativePoints, Point, Points, points_from_c
 
-PER_PRIMARY = {"flux", "spectrum"}
-
 
 def _with_daps(beams: Beam | Iterable[Beam], dap_gy_cm2: Any) -> NativeProcedure:
     if isinstance(beams, Exposure):
@@ -230,9 +228,7 @@ class Model:
         quantities: str | Sequence[str],
         dap_gy_cm2: ArrayLike | None,
     ) -> dict[str, Floats]:
-        kinds = _handles.output_kinds(quantities)
-        if dap_gy_cm2 is not None and kinds.keys() <= PER_PRIMARY:
-            raise SettingsError("flux and spectrum do not depend on dap_gy_cm2; ask for a dose")
+        kinds = _handles.output_kinds(quantities, dap_gy_cm2 is not None)
         packed, request = _with_daps(beams, dap_gy_cm2), _c.ffi.new("rfnn_procedure_request *")
         request.one_by_one, request.per_primary = True, dap_gy_cm2 is None
         rows = () if isinstance(beams, Beam) else (packed.pointer.count,)

@@ -96,7 +96,7 @@ def pack_exposures(
     read = getattr(exposures, "_native", None)
     if read and not inputs:
         return NativeProcedure(read, None)
-    rows = tuple(exposures)
+    rows = tuple(exposures) if isinstance(exposures, Iterable) else (exposures,)
     try:
         beams, daps = tuple([row.beam for row in rows]), tuple([row.dap_gy_cm2 for row in rows])
     except AttributeError:

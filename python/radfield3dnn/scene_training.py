@@ -1,7 +1,7 @@
 """Training a model of a scene straight from photons."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,6 +76,8 @@ def train_scene(
     no epochs, loss or score. Ctrl-C, or an exception from it, saves a checkpoint for `resume` and
     is then raised.
     """
+    if isinstance(scene, Mapping):
+        raise SettingsError("a model needs its scene's file later, so save the dict with json.dump")
     if photons is not None and not 1 <= photons < 2**64:
         raise SettingsError(f"photons is {photons}: give a number from 1 to 1e13")
     members: dict[str, Any] = {"logs_path": logs_path, "output_path": output}

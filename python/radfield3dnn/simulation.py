@@ -27,7 +27,9 @@ class SimulationProgress:
     """Of the fields to make, those whose beam misses the patient."""
 
 
-def _watch(progress: Callable[[SimulationProgress], object] | None) -> Watch[SimulationProgress]:
+def _watch(
+    progress: Callable[[SimulationProgress], object] | None, stacklevel: int
+) -> Watch[SimulationProgress]:
     has_warned = False
 
     def read(p: Any) -> SimulationProgress:
@@ -39,7 +41,7 @@ def _watch(progress: Callable[[SimulationProgress], object] | None) -> Watch[Sim
         if p.beams_past_patient and not has_warned:
             has_warned = True
             which = f" in {p.beams_past_patient} of {p.fields} fields" * (p.fields > 1)
-            warnings.warn(f"the beam misses the patient{which}", stacklevel=2)
+            warnings.warn(f"the beam misses the patient{which}", stacklevel=stacklevel)
         if progress:
             progress(p)
 
@@ -107,7 +109,7 @@ def simulate_field(
     "fluence_spectrum", "absorbed_energy" or "scatter_orders". `angular_segments` counts azimuths
     and polar angles. A warning tells of a beam that misses the patient.
     """
-    lib, watch, native = _c.lib, _watch(progress), NativeBeam(beam)
+    lib, watch, native = _c.lib, _watch(progress, stacklevel=6), NativeBeam(beam)
     if len(grid) != 3:
         raise SettingsError(f"grid takes 3 values, not {len(grid)}")
     box = [[int(count) for count in grid], numbers(voxel_m, 3, "voxel_m")]
@@ -141,7 +143,7 @@ def simulate_dataset(
     `fields` and `particles` replace the definition's. `mix_physics` adds fields to a dataset that
     release 0.1.0 began, which is refused otherwise.
     """
-    watch = _watch(progress)
+    watch = _watch(progress, stacklevel=5)
     run = {"seed": seed, "threads": threads, "backend": backend, "kernels": kernels}
     run["progress"] = watch.callback
     path, text = path_and_text(definition, "definition")

@@ -16,6 +16,7 @@ from ._c import AnyPath
 from ._flags import in_python_terms
 from ._watch import Watch, counting
 from .configs import Config, path_and_text
+from .models import Model
 
 REPORT_INTERVAL_S = 0.1
 
@@ -90,7 +91,7 @@ def _evaluation_from_c(e: Any) -> Evaluation:
 
 
 def evaluate(
-    package: AnyPath,
+    package: AnyPath | Model,
     dataset: AnyPath,
     *,
     backend: str = "cpu",
@@ -100,8 +101,16 @@ def evaluate(
     as_upstream: bool = False,
     progress: Callable[[int, int], object] | None = None,
 ) -> Evaluation:
-    """As `rfnn evaluate`. `progress` gets the fields done, and their number in all."""
-    model, watch = _handles.open_model(package, backend=backend), counting(progress)
+    """As `rfnn evaluate`. `progress` gets the fields done, and their number in all.
+
+    A Model is scored on its own back end.
+    """
+    watch = counting(progress)
+    model = (
+        package._native
+        if isinstance(package, Model)
+        else _handles.open_model(package, backend=backend)
+    )
     members = {"threads": threads, "mu_tr_file": mu_tr_file, "progress": watch.callback}
     members.update(true_peak=true_peak, as_upstream=as_upstream)
     options = _c.new("rfnn_evaluate_options *", members)

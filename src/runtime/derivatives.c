@@ -168,6 +168,8 @@ static bool prepare(reading *r, rfnn_arena *arena, rfnn_error *error) {
 
 static bool read_all(const reading *r, const rfnn_procedure *procedure, rfnn_error *error) {
     const rfnn_dosimeter_request *request = r->request;
+    if (!procedure->count)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "there are no exposures: give one or more");
     const size_t doses = (request->one_by_one ? procedure->count : 1) * r->dosimeters->count;
     memset(request->doses, 0, doses * sizeof *request->doses);
     if (request->by_count)

@@ -83,6 +83,21 @@ static void only_a_compound_angle_is_rolled(void **state) {
     }
 }
 
+static void an_angle_by_name_turns_only_a_gantrys_roll(void **state) {
+    (void)state;
+    rfnn_beam named = {0}, whole = {0}, rolled = {.direction = {0, 0, -2}, .roll_deg = 40};
+    rfnn_beam_set_c_arm(&whole, 60, -30);
+    for (rfnn_beam **beam = (rfnn_beam *[]){&named, &rolled, NULL}; *beam; beam++) {
+        assert_true(rfnn_beam_set(*beam, "cranial", -30, NULL, NULL));
+        assert_true(rfnn_beam_set(*beam, "LAO", 60, NULL, NULL));
+        for (int axis = 0; axis < 3; axis++)
+            assert_near((*beam)->direction[axis], whole.direction[axis], 1e-6);
+    }
+    assert_near(named.roll_deg, whole.roll_deg, 1e-4);
+    assert_near(rolled.roll_deg, 40, 0);
+    assert_near(rfnn_beam_get(&whole, &(rfnn_named_input){.name = "cranial"}), -30, 1e-4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_beam_points_at_the_detector),
@@ -90,6 +105,7 @@ int main(void) {
         cmocka_unit_test(without_a_roll_the_frame_is_the_shortest_rotation),
         cmocka_unit_test(a_gantry_keeps_the_width_across_the_table),
         cmocka_unit_test(only_a_compound_angle_is_rolled),
+        cmocka_unit_test(an_angle_by_name_turns_only_a_gantrys_roll),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

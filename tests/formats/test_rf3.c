@@ -137,6 +137,22 @@ static void an_opened_field_is_edited_and_saved_over_itself(void **state) {
     rfnn_field_close(field);
 }
 
+static void a_lent_layer_is_not_copied_until_it_is_edited(void **state) {
+    (void)state;
+    rfnn_error error;
+    rfnn_field *field = open_field(write_small(&small));
+    float *own = RFNN_NEW(test_arena(), float, rfnn_field_get_info(field)->voxels), *edited;
+    own[5] = 7;
+    rfnn_layer_description lent = flux_layer;
+    assert_refused(rfnn_field_lend_layer(field, &lent, own, &error), "already has a layer");
+    lent.name = "lent";
+    assert_ok(rfnn_field_lend_layer(field, &lent, own, &error));
+    assert_ptr_equal(rfnn_field_find_layer(field, lent.channel, lent.name)->bytes, own);
+    assert_ok(rfnn_field_edit_layer(field, &lent, &edited, &error));
+    assert_true(edited != own && edited[5] == 7);
+    rfnn_field_close(field);
+}
+
 static void saved_edges_give_the_count_back_in_float_arithmetic(void **state) {
     (void)state;
     rfnn_error error;
@@ -323,6 +339,7 @@ int main(void) {
         cmocka_unit_test(a_new_field_reads_back),
         cmocka_unit_test(every_collimation_reads_back_under_any_software_name),
         cmocka_unit_test(an_opened_field_is_edited_and_saved_over_itself),
+        cmocka_unit_test(a_lent_layer_is_not_copied_until_it_is_edited),
         cmocka_unit_test(saved_edges_give_the_count_back_in_float_arithmetic),
         cmocka_unit_test(bin_widths_come_out_in_ev),
         cmocka_unit_test(compilers_spellings_of_types_are_understood),

@@ -75,6 +75,7 @@ def test_scores_are_those_of_the_command(package, dataset):
     seen = []
     scores = rf.evaluate(package, dataset, progress=lambda *counts: seen.append(counts))
     assert seen[-1] == (16, 16) and len(scores.fields) == 16 and 0 < len(scores.seen) < 16
+    assert rf.evaluate(rf.Model(package), rf.Dataset(dataset)).fields.keys() == scores.fields.keys()
     expected = json.dumps(run_json("evaluate", package, dataset))
     assert f"{scores.means[scores.monitor]:.7f}"[:6] in expected
 

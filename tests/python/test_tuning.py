@@ -117,7 +117,7 @@ def test_a_refusal_leaves_a_study_fit_to_go_on(tmp_path, dataset):
     config = recipe(tmp_path, space, 2)
     with pytest.raises(RuntimeError, match="another dataset"):
         rf.tune(config, dataset_path=other, logs_path=tmp_path)
-    with pytest.raises(RuntimeError, match="another --max_time"):
+    with pytest.raises(RuntimeError, match="another max_time_s"):
         rf.tune(config, dataset_path=dataset, logs_path=tmp_path, max_time_s=9)
     rf.tune(config, dataset_path=dataset, logs_path=tmp_path)
     assert [row["state"] for row in rows_of(tmp_path)] == ["complete"] * 2

@@ -155,7 +155,8 @@ bool rfnn_rf3_add_layer(rfnn_field *field, const char *channel, const rfnn_layer
     if (shape->type == RFNN_LAYER_HISTOGRAM)
         view->energy = (rfnn_energy_axis){
             shape->components, rfnn_rf3_bin_width_ev(shape->stored_bin_width, shape->components)};
-    view->bytes = layer.writable = rfnn_arena_allocate(arena, view->voxels, view->voxel_bytes);
+    if (!shape->bytes)
+        view->bytes = layer.writable = rfnn_arena_allocate(arena, view->voxels, view->voxel_bytes);
 
     rfnn_rf3_channel *found = find_channel(field, channel);
     rfnn_rf3_channel fresh = {.name = found ? "" : rfnn_arena_format(arena, "%s", channel)};
@@ -198,8 +199,9 @@ static bool has_shape(const rfnn_layer *layer, const rfnn_layer *shape) {
                 1e-5f * width_ev);
 }
 
-static bool edit_layer(rfnn_field *field, const rfnn_layer_description *wanted, void **data,
-                       rfnn_error *error) {
+/* With `lent` values the layer must be new, and refers to them. */
+static bool edit_layer(rfnn_field *field, const rfnn_layer_description *wanted, const float *lent,
+                       void **data, rfnn_error *error) {
     if (field->metadata_only)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "only its metadata were read: open it whole to edit it");
@@ -212,6 +214,7 @@ static bool edit_layer(rfnn_field *field, const rfnn_layer_description *wanted, 
         .type = bins ? RFNN_LAYER_HISTOGRAM : RFNN_LAYER_F32,
         .components = bins ? bins : 1,
         .stored_bin_width = bins ? wanted->energy.bin_width_ev / 1e6f : 0, /* MeV, as simulated */
+        .bytes = lent,
     };
     rfnn_rf3_layer *layer = find_layer(field, wanted->channel, wanted->name);
     if (!layer)
@@ -220,6 +223,9 @@ static bool edit_layer(rfnn_field *field, const rfnn_layer_description *wanted, 
     if (!wanted->channel)
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "the metadata already have a key \"%s\"",
                          view->name);
+    if (lent)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT, "channel \"%s\" already has a layer \"%s\"",
+                         wanted->channel, view->name);
     if (!has_shape(view, &shape))
         return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                          "channel \"%s\" already has a layer \"%s\" of another type or binning "
@@ -234,10 +240,17 @@ static bool edit_layer(rfnn_field *field, const rfnn_layer_description *wanted, 
 bool rfnn_field_edit_layer(rfnn_field *field, const rfnn_layer_description *description,
                            float **values, rfnn_error *error) {
     void *data;
-    if (!edit_layer(field, description, &data, error))
+    if (!edit_layer(field, description, NULL, &data, error))
         return RFNN_FAIL_IN(error, "%s", field->source);
     *values = data;
     return true;
+}
+
+bool rfnn_field_lend_layer(rfnn_field *field, const rfnn_layer_description *description,
+                           const float *values, rfnn_error *error) {
+    void *unused;
+    return edit_layer(field, description, values, &unused, error) ||
+           RFNN_FAIL_IN(error, "%s", field->source);
 }
 
 rfnn_field_grid rfnn_field_grid_within(const rfnn_field_grid *grid, const float box_m[3]) {

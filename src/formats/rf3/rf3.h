@@ -72,8 +72,9 @@ bool rfnn_rf3_append_channel(rfnn_field *field, const rfnn_rf3_channel *channel,
 bool rfnn_rf3_append_layer(rfnn_field *field, rfnn_rf3_channel *channel,
                            const rfnn_rf3_layer *layer, rfnn_error *error);
 
-/* Adds a zeroed layer with the names, type and shape of `shape`, and gives its data. The channel
- * is added if it is missing; NULL is the metadata. */
+/* Adds a zeroed layer with the names, type and shape of `shape`, and gives its data. If `shape`
+ * has bytes, it refers to those instead. The channel is added if it is missing; NULL is the
+ * metadata. */
 bool rfnn_rf3_add_layer(rfnn_field *field, const char *channel, const rfnn_layer *shape,
                         void **data, rfnn_error *error);
 
