@@ -2,6 +2,10 @@
 
 #include "transport/source.h"
 
+#define TYPICAL_EV 50000
+#define HOLLOW_RATIO 0.9F /* of the patient's attenuation, below which a solid in it is a hollow   \
+                           */
+
 static bool share_materials(rfnn_loader *l, const rfnn_scene *scene, rfnn_problem *problem,
                             rfnn_error *error) {
     const rfnn_material *distinct[RFNN_SCENE_MAX_SOLIDS + 1] = {scene->world};
@@ -60,6 +64,45 @@ bool rfnn_loader_begin(rfnn_loader *l, const rfnn_scene *scene, size_t exposures
            share_materials(l, scene, problem, error);
 }
 
+static bool boxes_overlap(const rfnn_flat_solid *a, const rfnn_flat_solid *b) {
+    for (int axis = 0; axis < 3; axis++)
+        if (a->low_m[axis] >= b->high_m[axis] || b->low_m[axis] >= a->high_m[axis])
+            return false;
+    return true;
+}
+
+static float typical_attenuation_per_m(const rfnn_material *material) {
+    return material->attenuation[TYPICAL_EV / RFNN_ENERGY_STEP_EV].v[0];
+}
+
+/* A patient has no bulk if that would take a mesh, or too many parts. */
+static rfnn_flat_bulk find_bulk(const rfnn_scene *scene, const rfnn_flat_solid *solids) {
+    const int patient = scene->patient;
+    rfnn_flat_bulk bulk = {0};
+    for (int i = patient; i >= 0 && i < scene->count; i++) {
+        const float ratio = typical_attenuation_per_m(scene->solids[i].material) /
+                            typical_attenuation_per_m(scene->solids[patient].material);
+        if (i > patient && !(ratio < HOLLOW_RATIO && boxes_overlap(&solids[i], &solids[patient])))
+            continue;
+        if (solids[i].shape == RFNN_SHAPE_MESH || bulk.count == RFNN_BULK_PARTS)
+            return (rfnn_flat_bulk){0};
+        bulk.solids[bulk.count] = i;
+        bulk.shares[bulk.count++] = i == patient ? 1 : ratio - 1;
+    }
+    return bulk;
+}
+
+static int find_thinnest(const rfnn_scene *scene, const rfnn_flat_solid *solids) {
+    int thinnest = 0;
+    float least_per_m = typical_attenuation_per_m(scene->world);
+    for (int i = 0; i < scene->count; i++) {
+        const float per_m = typical_attenuation_per_m(scene->solids[i].material);
+        thinnest = per_m < least_per_m ? solids[i].material : thinnest;
+        least_per_m = RFNN_MIN(per_m, least_per_m);
+    }
+    return thinnest;
+}
+
 bool rfnn_loader_add(rfnn_loader *l, const rfnn_beam *beam, const rfnn_world_volume *world,
                      float margin_m, rfnn_arena *scratch, rfnn_error *error) {
     rfnn_flat_solid *solids = l->solids + l->count * world->flat.count;
@@ -70,7 +113,10 @@ bool rfnn_loader_add(rfnn_loader *l, const rfnn_beam *beam, const rfnn_world_vol
         solids[i].leaves = l->shared[i].leaves;
     }
     rfnn_flat_exposure *exposure = &l->exposures[l->count++];
-    *exposure = (rfnn_flat_exposure){.source = rfnn_source_of(beam), .world = world->flat};
+    *exposure = (rfnn_flat_exposure){.source = rfnn_source_of(beam),
+                                     .world = world->flat,
+                                     .bulk = find_bulk(world->scene, solids),
+                                     .thinnest = find_thinnest(world->scene, solids)};
     for (int axis = 0; axis < 3; axis++) {
         exposure->world.low_m[axis] -= margin_m;
         exposure->world.high_m[axis] += margin_m;

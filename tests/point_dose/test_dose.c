@@ -85,7 +85,7 @@ static void points_agree_with_the_track_length_in_voxels(void **state) {
 /* The bounds are those that a chi-square of so many degrees passes once in a thousand times. */
 static void the_stated_error_is_the_spread_over_seeds(void **state) {
     (void)state;
-    enum { SEEDS = 24 };
+    enum { SEEDS = 100 };
     const rfnn_exposure exposures[] = {view(0, 1), view(40, 0.3)};
     double sums[ROOM_POINTS] = {0}, squares[ROOM_POINTS] = {0}, stated[ROOM_POINTS] = {0};
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -101,7 +101,7 @@ static void the_stated_error_is_the_spread_over_seeds(void **state) {
     }
     for (int i = 0; i < ROOM_POINTS; i++) {
         const double chi_square = (squares[i] - sums[i] * sums[i] / SEEDS) / stated[i];
-        assert_in_range((int)(10 * chi_square), 75, 497);
+        assert_in_range((int)(10 * chi_square), 611, 1482);
     }
 }
 

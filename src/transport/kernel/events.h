@@ -9,6 +9,7 @@ typedef struct context {
     const rfnn_problem *problem;
     const rfnn_flat_exposure *exposure;
     unsigned key[4]; /* of the random numbers */
+    int first_history;
 } context;
 
 typedef struct photon {
@@ -32,9 +33,6 @@ typedef struct collision {
     whole solid, material;
     real absorbed_ev; /* times the weight */
 } collision;
-
-/* The draws of random numbers for each flight. */
-enum { FOR_FLIGHT, FOR_SCATTERING, FOR_POINTS, FOR_DIRECTION, FOR_ENERGY };
 
 INLINE int energy_bin(float energy_ev, float bins_per_ev, int bins) {
     const int bin = (int)(energy_ev * bins_per_ev);

@@ -20,10 +20,17 @@ typedef struct tallies {
     point_tally points;
 } tallies;
 
+/* At points, the histories of a task are spread evenly in their emission and their first flight. */
+INLINE whole leader_of(const context *c, whole history, whole flight, int kind) {
+    return kind == AT_POINTS ? choose_whole(flight == 0, splat_whole(c->first_history), history)
+                             : history;
+}
+
 INLINE photon emit(const context *c, whole history, mask happens, tallies *t, int kind) {
     const rfnn_flat_source *source = &c->exposure->source;
     const whole none = splat_whole(0);
-    const row aim = draw_random(c->key, history, none, FOR_DIRECTION);
+    const whole leader = leader_of(c, history, none, kind);
+    const row aim = draw_random(c->key, history, leader, none, FOR_DIRECTION);
     photon p = {splat_triple(source->position_m),
                 draw_direction(source, aim.v[0], aim.v[1]),
                 splat(0),
@@ -32,7 +39,7 @@ INLINE photon emit(const context *c, whole history, mask happens, tallies *t, in
                 none,
                 none};
     p.energy_ev =
-        draw_energy_ev(source, draw_random(c->key, history, none, FOR_ENERGY).v, &p.weight);
+        draw_energy_ev(source, draw_random(c->key, history, leader, none, FOR_ENERGY).v, &p.weight);
     p.energy_ev = min_of(p.energy_ev, splat(RFNN_TOP_EV));
     if (kind == AT_POINTS)
         points_emission(&t->points, &p, aim.v[2], happens);
@@ -72,6 +79,7 @@ INLINE void note_end(flight_end *end, const step *s, real per_m, real hit_m, mas
 
 /* Flies straight to the next collision, and returns the mask of the photons that have one. The
  * random numbers give its optical depth in solids, that in air, and the place of a forced one.
+ * The last also serves the roulette of the steps in air, whose scores do not depend on that place.
  *
  * On a grid the steps go on past a collision in a solid, with the weight that is expected to pass.
  * So every flight scores beyond the patient and behind shields, not only the few that get through.
@@ -108,7 +116,8 @@ INLINE mask fly(const context *c, const photon *p, const real random[3], mask go
         flown.to_m = choose(in_air, min_of(reach_m, s.to_m), s.to_m);
         flown.material = s.material;
         if (kind == AT_POINTS) {
-            points_step(&t->points, &flown, in_air, in_shield);
+            points_step(&t->points, &flown, per_m * (flown.to_m - flown.from_m), random[2], in_air,
+                        in_shield);
         } else if (any(in_air)) {
             flown.photon.weight = p->weight * transmission(min_of(depth, passing_depth));
             grid_step(&t->grid, &flown, in_air);
@@ -147,8 +156,9 @@ INLINE whole past_after(whole past, const scattering *s) {
 /* Takes photons through a flight and its collision, and returns the mask of those that go on. */
 INLINE mask advance(const context *c, photon *p, mask going, tallies *t, int kind) {
     const rfnn_material *materials = c->problem->materials;
-    const row for_flight = draw_random(c->key, p->history, p->flight, FOR_FLIGHT);
-    const row random = draw_random(c->key, p->history, p->flight, FOR_SCATTERING);
+    const whole leader = leader_of(c, p->history, p->flight, kind);
+    const row for_flight = draw_random(c->key, p->history, leader, p->flight, FOR_FLIGHT);
+    const row random = draw_random(c->key, p->history, leader, p->flight, FOR_SCATTERING);
     collision hit;
     going = fly(c, p, for_flight.v, going, &hit, t, kind);
     const outcomes o = find_outcomes(materials, hit.material, p->energy_ev, random.v[3]);
@@ -178,7 +188,8 @@ INLINE void follow_histories(const rfnn_problem *problem, const rfnn_histories *
                              unsigned offset, unsigned stride, unsigned slot, int kind) {
     const context c = {problem,
                        &problem->exposures[histories->exposure],
-                       {problem->seed[0], problem->seed[1], histories->exposure, histories->round}};
+                       {problem->seed[0], problem->seed[1], histories->exposure, histories->round},
+                       (int)histories->first};
     tallies t;
     if (kind == ON_GRID)
         grid_begin(&t.grid, &problem->grid, slot);

@@ -72,8 +72,8 @@ INLINE triple placed_for(const rfnn_flat_solid *solid, triple point_m) {
                      v.z + solid->from_world[2][3]);
 }
 
-INLINE stretch in_shape(const rfnn_flat_solid *solid, const path *p) {
-    const triple o = placed_for(solid, p->origin_m), d = turned_for(solid, p->direction);
+INLINE stretch in_shape(const rfnn_flat_solid *solid, triple origin_m, triple direction) {
+    const triple o = placed_for(solid, origin_m), d = turned_for(solid, direction);
     if (solid->shape == RFNN_SHAPE_ELLIPSOID)
         return in_sphere(o, d);
     const stretch along_y = between_planes(-1, 1, o.y, reciprocal(d.y));
@@ -99,7 +99,7 @@ INLINE void begin_path(const rfnn_flat_world *world, triple origin_m, triple dir
         stretch s = overlap(in_box(solid->low_m, solid->high_m, origin_m, inverse), whole_path);
         const int is_mesh = MAY_HAVE_MESHES && solid->shape == RFNN_SHAPE_MESH;
         if (!is_mesh && !solid->fills_box && any(s.enter_m < s.leave_m))
-            s = overlap(in_shape(solid, p), whole_path);
+            s = overlap(in_shape(solid, origin_m, direction), whole_path);
         const mask met = s.enter_m < s.leave_m;
         const real enter_m = choose(met, s.enter_m, splat(FAR_M));
         p->candidates[count].inside.enter_m = is_mesh ? splat(FAR_M) : enter_m;

@@ -11,15 +11,31 @@
 
 #define MOST_DEPTH 60.0F /* an optical depth that leaves nothing */
 #define SKIN_SHARE 0.02F /* of a free path in a shield: about as deep as its L lines come from */
+#define AIR_SCORE 0.5F   /* in 1/m^2: what a collision in the air is taken to score, for roulette */
 #define NEAREST_M 1e-5F  /* to a point, for a line of flight or a collision */
+
+/* What a place would send to a point if nothing lay between them. */
+typedef struct offer {
+    triple origin_m;
+    real energy_ev, fluence_per_m2;
+    real random; /* for its roulette */
+    whole point;
+} offer;
 
 typedef struct shadow_ray {
     triple origin_m, direction;
-    real length_m, energy_ev;
-    real fluence_per_m2; /* without attenuation */
-    real worth, random;  /* that score against the least one; the number for its roulette */
+    real length_m, energy_ev, fluence_per_m2;
+    /* Optical depths: that which leaves the least score, that at which the ray loses at roulette,
+     * and a guess of its own. */
+    real free_depth, most_depth, guessed_depth;
     whole point;
 } shadow_ray;
+
+/* A collision in a solid that is no shield. */
+typedef struct impact {
+    struct photon photon;
+    whole material;
+} impact;
 
 typedef struct point_tally {
     const struct context *context;
@@ -27,7 +43,10 @@ typedef struct point_tally {
     const rfnn_row *places; /* the exposure's own among those of `points` */
     double *scores;
     float worth;
+    float mean_worth; /* of a score of 1, over the points */
     QUEUE(flight_step) air_steps, shield_steps;
+    QUEUE(impact) impacts;
+    QUEUE(offer) offers;
     QUEUE(shadow_ray) rays;
 } point_tally;
 
@@ -37,7 +56,11 @@ INLINE void points_begin(point_tally *tally, const context *c, float worth, unsi
     tally->places = tally->points->points + c->exposure->first_point;
     tally->scores = tally->points->scores + (rfnn_count)task * tally->points->size;
     tally->worth = worth;
-    tally->air_steps.count = tally->shield_steps.count = tally->rays.count = 0;
+    tally->mean_worth = 0;
+    for (int point = 0; point < tally->points->count; point++)
+        tally->mean_worth += worth * tally->places[point].v[3] / (float)tally->points->count;
+    tally->air_steps.count = tally->shield_steps.count = tally->impacts.count = 0;
+    tally->offers.count = tally->rays.count = 0;
 }
 
 /* For the lane i of a ray, which brings that air kerma. */
@@ -110,8 +133,6 @@ INLINE void score_arrivals(point_tally *tally, const shadow_ray *ray, real fluen
 INLINE void trace_shadow(point_tally *tally, const shadow_ray *ray, mask going) {
     const rfnn_material *materials = tally->context->problem->materials;
     const place energy = energy_place(ray->energy_ev);
-    const real free_depth = min_of(log_of(ray->worth), splat(MOST_DEPTH));
-    const real most_depth = free_depth - log_of(ray->random);
     real depth = splat(0);
     mask arrives = going;
     path p;
@@ -119,7 +140,7 @@ INLINE void trace_shadow(point_tally *tally, const shadow_ray *ray, mask going) 
     while (any(going)) {
         step s = begin_step(&p, going);
         const real per_m = attenuation_per_m(materials, s.material, energy);
-        const real reach_m = s.from_m + (most_depth - depth) / per_m;
+        const real reach_m = s.from_m + (ray->most_depth - depth) / per_m;
         s.to_m = min_of(reach_m, s.to_m);
         end_at_meshes(&p, going, &s);
         depth += choose(going, per_m * (s.to_m - s.from_m), splat(0));
@@ -127,9 +148,9 @@ INLINE void trace_shadow(point_tally *tally, const shadow_ray *ray, mask going) 
         going &= arrives & (s.to_m < p.end_m);
         p.at_m = s.to_m;
     }
+    const real played = max_of(max_of(depth, ray->guessed_depth) - ray->free_depth, splat(0));
     if (any(arrives))
-        score_arrivals(tally, ray, ray->fluence_per_m2 * transmission(min_of(depth, free_depth)),
-                       arrives);
+        score_arrivals(tally, ray, ray->fluence_per_m2 * transmission(depth - played), arrives);
 }
 
 /* Leaves fewer than `least` in the queue. */
@@ -141,40 +162,97 @@ STAGE void trace_shadows(point_tally *tally, int least) {
     }
 }
 
-/* Sets the ray's direction and length, and returns the reciprocal of that. */
-INLINE real aim_at_point(const point_tally *tally, int point, triple from_m, shadow_ray *ray) {
-    const triple way_m = minus(splat_triple(tally->places[point].v), from_m);
-    ray->origin_m = from_m;
-    ray->length_m = max_of(sqrt_of(dot(way_m, way_m)), splat(NEAREST_M));
-    const real per_m = 1 / ray->length_m;
-    ray->direction = scaled(way_m, per_m);
-    ray->point = splat_whole(point);
-    return per_m;
+/* A score is the fluence times this rough curve of its air kerma, in units of RFNN_KERMA_PER_SCORE.
+ */
+INLINE real score_per_fluence(real energy_ev) {
+    const real softness = 40000 / energy_ev;
+    return 1 + softness * softness;
 }
 
-/* A score is the fluence times a rough curve of its air kerma, in units of RFNN_KERMA_PER_SCORE. */
-INLINE void send_ray(point_tally *tally, int point, shadow_ray *ray, mask happens) {
-    const real softness = 40000 / ray->energy_ev;
-    ray->worth = ray->fluence_per_m2 * (1 + softness * softness) *
-                 (tally->worth * tally->places[point].v[3]);
-    happens &= (ray->worth > ray->random) & (ray->energy_ev >= RFNN_CUTOFF_EV);
-    if (!any(happens))
-        return;
-    PUSH(tally->rays, happens, *ray);
-    if (IS_FULL(tally->rays))
-        trace_shadows(tally, LANES);
+typedef struct bearing {
+    triple direction;
+    real length_m, per_m;
+} bearing;
+
+INLINE bearing bearing_of(triple from_m, triple to_m) {
+    const triple way_m = minus(to_m, from_m);
+    const real length_m = max_of(sqrt_of(dot(way_m, way_m)), splat(NEAREST_M)),
+               per_m = 1 / length_m;
+    const bearing b = {scaled(way_m, per_m), length_m, per_m};
+    return b;
+}
+
+INLINE real least_attenuation_per_m(const context *c, real energy_ev) {
+    return attenuation_per_m(c->problem->materials, splat_whole(c->exposure->thinnest),
+                             energy_place(energy_ev));
+}
+
+INLINE real depth_in_bulk(const context *c, const shadow_ray *ray) {
+    const rfnn_flat_bulk *bulk = &c->exposure->bulk;
+    const rfnn_flat_solid *solids = c->exposure->world.solids;
+    const stretch whole_ray = {splat(0), ray->length_m};
+    real length_m = splat(0);
+    if (!bulk->count)
+        return length_m;
+    for (int i = 0; i < bulk->count; i++) {
+        const stretch s =
+            overlap(in_shape(&solids[bulk->solids[i]], ray->origin_m, ray->direction), whole_ray);
+        length_m += bulk->shares[i] * max_of(s.leave_m - s.enter_m, splat(0));
+    }
+    return length_m * attenuation_per_m(c->problem->materials,
+                                        splat_whole(solids[bulk->solids[0]].material),
+                                        energy_place(ray->energy_ev));
+}
+
+/* Makes rays of the offers that would not lose at roulette in the patient's bulk. */
+STAGE void sift_offers(point_tally *tally, int least) {
+    while (tally->offers.count >= least) {
+        offer o;
+        const mask taken = POP(tally->offers, o);
+        const row to = look_up(tally->places, o.point);
+        const bearing b = bearing_of(o.origin_m, triple_of(to.v[0], to.v[1], to.v[2]));
+        const real worth =
+            o.fluence_per_m2 * score_per_fluence(o.energy_ev) * (tally->worth * to.v[3]);
+        const real free_depth = min_of(log_of(worth), splat(MOST_DEPTH));
+        shadow_ray ray = {o.origin_m,
+                          b.direction,
+                          b.length_m,
+                          o.energy_ev,
+                          o.fluence_per_m2,
+                          free_depth,
+                          free_depth - log_of(o.random),
+                          splat(0),
+                          o.point};
+        ray.guessed_depth =
+            max_of(depth_in_bulk(tally->context, &ray),
+                   b.length_m * least_attenuation_per_m(tally->context, o.energy_ev));
+        PUSH(tally->rays, taken & (ray.guessed_depth < ray.most_depth), ray);
+        if (IS_FULL(tally->rays))
+            trace_shadows(tally, LANES);
+    }
+}
+
+INLINE mask wins_roulette(const point_tally *tally, int point, const offer *o) {
+    const real worth = o->fluence_per_m2 * score_per_fluence(o->energy_ev) *
+                       (tally->worth * tally->places[point].v[3]);
+    return (worth > o->random) & (o->energy_ev >= RFNN_CUTOFF_EV);
+}
+
+INLINE void make_offer(point_tally *tally, const offer *o, mask happens) {
+    PUSH(tally->offers, happens, *o);
+    if (IS_FULL(tally->offers))
+        sift_offers(tally, LANES);
 }
 
 INLINE void points_emission(point_tally *tally, const photon *p, real random, mask happens) {
     for (int point = 0; point < tally->points->count; point++) {
-        shadow_ray ray;
-        const real per_m = aim_at_point(tally, point, p->position_m, &ray);
-        ray.fluence_per_m2 = p->weight *
-                             emitted_per_sr(&tally->context->exposure->source, ray.direction) *
-                             per_m * per_m;
-        ray.energy_ev = p->energy_ev;
-        ray.random = random;
-        send_ray(tally, point, &ray, happens);
+        const bearing b = bearing_of(p->position_m, splat_triple(tally->places[point].v));
+        const real per_sr = emitted_per_sr(&tally->context->exposure->source, b.direction);
+        const offer o = {p->position_m, p->energy_ev, p->weight * per_sr * b.per_m * b.per_m,
+                         random, splat_whole(point)};
+        const mask wins = happens & wins_roulette(tally, point, &o);
+        if (any(wins))
+            make_offer(tally, &o, wins);
     }
 }
 
@@ -184,15 +262,27 @@ typedef struct emitter {
     struct outcomes outcomes;
     row attenuation, random;
     real per_m;
+    real line_per_sr, line_score, line_per_m; /* of fluorescence; its least attenuation */
 } emitter;
 
 INLINE emitter emitter_of(const point_tally *tally, const photon *p, whole material) {
     const rfnn_material *materials = tally->context->problem->materials;
-    const row random = draw_random(tally->context->key, p->history, p->flight, FOR_POINTS);
+    const row random =
+        draw_random(tally->context->key, p->history, splat_whole(tally->context->first_history),
+                    p->flight, FOR_POINTS);
     const place energy = energy_place(p->energy_ev);
     const row attenuation = look_up_in(materials->attenuation, material, energy.row);
-    const emitter e = {p->direction, find_outcomes(materials, material, p->energy_ev, random.v[0]),
-                       attenuation, random, attenuation.v[0] + energy.share * attenuation.v[1]};
+    const outcomes o = find_outcomes(materials, material, p->energy_ev, random.v[0]);
+    const real line_per_sr = (o.all - o.scattered) * (0.25F / HALF_TURN);
+    const emitter e = {
+        p->direction,
+        o,
+        attenuation,
+        random,
+        attenuation.v[0] + energy.share * attenuation.v[1],
+        line_per_sr,
+        choose(o.line_ev >= RFNN_CUTOFF_EV, line_per_sr * score_per_fluence(o.line_ev), splat(0)),
+        least_attenuation_per_m(tally->context, o.line_ev)};
     return e;
 }
 
@@ -207,18 +297,22 @@ INLINE real spread_random(real random, int point) {
  * its lines are rare and soft, and give much kerma if they get out. */
 INLINE void scatter_to_point(point_tally *tally, int point, const emitter *e, triple from_m,
                              real collisions, mask happens) {
-    shadow_ray ray;
-    const real per_m = aim_at_point(tally, point, from_m, &ray);
-    const real spread = collisions * per_m * per_m;
-    ray.random = spread_random(e->random.v[1], point);
-    ray.fluence_per_m2 =
+    const bearing b = bearing_of(from_m, splat_triple(tally->places[point].v));
+    const real spread = collisions * b.per_m * b.per_m;
+    offer o = {from_m, e->outcomes.line_ev, spread * e->line_per_sr,
+               spread_random(e->random.v[1], point), splat_whole(point)};
+    /* Most lines are too soft to cross the air. For their depth d there, exp(d) > (1 + d / 4)^4. */
+    const real root = 1 + 0.25F * e->line_per_m * b.length_m;
+    const mask line_wins =
+        happens & (spread * e->line_score * (tally->worth * tally->places[point].v[3]) >
+                   o.random * (root * root) * (root * root));
+    if (any(line_wins))
+        make_offer(tally, &o, line_wins);
+    o.fluence_per_m2 =
         spread * scattered_per_sr(tally->context->problem->materials, &e->outcomes, &e->attenuation,
-                                  versine_between(ray.direction, e->direction), e->random.v[2],
-                                  &ray.energy_ev);
-    send_ray(tally, point, &ray, happens);
-    ray.fluence_per_m2 = spread * (e->outcomes.all - e->outcomes.scattered) * (0.25F / HALF_TURN);
-    ray.energy_ev = e->outcomes.line_ev;
-    send_ray(tally, point, &ray, happens);
+                                  versine_between(b.direction, e->direction), e->random.v[2],
+                                  &o.energy_ev);
+    make_offer(tally, &o, happens & wins_roulette(tally, point, &o));
 }
 
 /* The air's own collisions are rare, and one close to a point would score without bound. So every
@@ -274,13 +368,31 @@ STAGE void scatter_along_steps(point_tally *tally, int least) {
     }
 }
 
-INLINE void points_step(point_tally *tally, const flight_step *s, mask in_air, mask in_shield) {
+/* A step in air plays roulette for all points at once if its optical depth promises them little. */
+INLINE void points_step(point_tally *tally, const flight_step *s, real depth, real random,
+                        mask in_air, mask in_shield) {
+    const real chance =
+        min_of(s->photon.weight * depth * (AIR_SCORE * tally->mean_worth), splat(1));
+    flight_step in_play = *s;
+    in_play.photon.weight /= chance;
+    in_air &= random < chance;
     if (any(in_air))
-        PUSH(tally->air_steps, in_air, *s);
+        PUSH(tally->air_steps, in_air, in_play);
     if (any(in_shield))
         PUSH(tally->shield_steps, in_shield, *s);
     if (IS_FULL(tally->air_steps) || IS_FULL(tally->shield_steps))
         scatter_along_steps(tally, LANES);
+}
+
+STAGE void scatter_at_impacts(point_tally *tally, int least) {
+    while (tally->impacts.count >= least) {
+        impact hit;
+        const mask taken = POP(tally->impacts, hit);
+        const photon *p = &hit.photon;
+        const emitter e = emitter_of(tally, p, hit.material);
+        for (int point = 0; point < tally->points->count; point++)
+            scatter_to_point(tally, point, &e, p->position_m, p->weight, taken);
+    }
 }
 
 INLINE void points_collision(point_tally *tally, const collision *c, mask happens) {
@@ -291,14 +403,15 @@ INLINE void points_collision(point_tally *tally, const collision *c, mask happen
                       (double)lane(c->absorbed_ev, i));
     /* The steps in air and in shields have scored theirs. */
     happens &= (c->material > 0) & (c->material < tally->context->problem->first_shield);
-    if (!any(happens))
-        return;
-    const emitter e = emitter_of(tally, p, c->material);
-    for (int point = 0; point < tally->points->count; point++)
-        scatter_to_point(tally, point, &e, p->position_m, p->weight, happens);
+    const impact hit = {*p, c->material};
+    PUSH(tally->impacts, happens, hit);
+    if (IS_FULL(tally->impacts))
+        scatter_at_impacts(tally, LANES);
 }
 
 INLINE void points_end(point_tally *tally) {
     scatter_along_steps(tally, 1);
+    scatter_at_impacts(tally, 1);
+    sift_offers(tally, 1);
     trace_shadows(tally, 1);
 }

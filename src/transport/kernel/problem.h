@@ -38,9 +38,20 @@ typedef struct rfnn_flat_source {
     float first_edge_ev, bin_width_ev;
 } rfnn_flat_source;
 
+enum { RFNN_BULK_PARTS = 4 };
+
+/* A rough model of the patient, in which most shadow rays end. The first part is its main solid.
+ * The others are its hollows, such as lungs, and have negative shares of its attenuation. */
+typedef struct rfnn_flat_bulk {
+    int count, solids[RFNN_BULK_PARTS];
+    float shares[RFNN_BULK_PARTS];
+} rfnn_flat_bulk;
+
 typedef struct rfnn_flat_exposure {
     rfnn_flat_source source;
     rfnn_flat_world world;
+    rfnn_flat_bulk bulk;
+    int thinnest;    /* the material that attenuates least */
     int first_point; /* of its own points and wearers, if the exposures do not share theirs */
 } rfnn_flat_exposure;
 
