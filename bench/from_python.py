@@ -184,6 +184,9 @@ def file_cases(folder: Path) -> Iterator[Case]:
 
     yield Case("train", "100 steps", train, "rfnn_train", False)
     package = train().package
+    small, beam = rf.Model(package, threads=1), rf.Dataset(folder / "8").beams[0]
+    work = partial(small.predict_points, beam, np.zeros((1, 3)), "flux")
+    yield Case("predict_points", "a tiny BeamNet at 1 point", work, "rfnn_predict_procedure")
     yield Case(
         "evaluate",
         "7 fields of 8³ voxels",

@@ -8,6 +8,7 @@ from . import _c
 Report = TypeVar("Report")
 
 PLACES_BETWEEN_SIGNALS = 20_000
+PLACES_PER_BEAM = 100  # that take as long as a beam's own work
 
 
 class Watch(Generic[Report]):
@@ -58,10 +59,12 @@ def run_exposures(
     progress: Callable[[int, int], object] | None = None,
 ) -> None:
     """Calls a function that predicts each exposure. Short work has no callback to pay for."""
-    error, every = _c.ffi.new("rfnn_error *"), 1 + PLACES_BETWEEN_SIGNALS // (places or 1)
-    if progress or procedure.count > every:
+    error = _c.ffi.new("rfnn_error *")
+    places += PLACES_PER_BEAM
+    if progress or procedure.count * places > PLACES_BETWEEN_SIGNALS:
         watch = counting(progress)
-        request.progress, request.progress_every = watch.callback, 1 if progress else every
+        request.progress = watch.callback
+        request.progress_every = 1 if progress else PLACES_BETWEEN_SIGNALS // places
         with watch:
             if not function(owner, procedure, request, error):
                 raise _c.model_exception(error)

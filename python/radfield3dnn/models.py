@@ -26,11 +26,9 @@ from .procedures import Exposure, pack_exposures
 from .staff import NativePoints, Point, Points, points_from_c
 
 
-def _with_daps(beams: Beam | Iterable[Beam], dap_gy_cm2: Any) -> NativeProcedure:
-    if isinstance(beams, Exposure):
-        raise TypeError("give the exposure's beam and dap_gy_cm2, or use predict_procedure")
-    rows = (beams,) if isinstance(beams, Beam) else tuple(beams)
-    if dap_gy_cm2 is None or isinstance(dap_gy_cm2, float | int):
+def _with_daps(beams: Any, dap_gy_cm2: Any) -> NativeProcedure:
+    rows = (beams,) if isinstance(beams, Beam) or not hasattr(beams, "__iter__") else tuple(beams)
+    if dap_gy_cm2 is None or isinstance(dap_gy_cm2, (float, int)):
         return pack_beams(rows, (dap_gy_cm2 or 0,) * len(rows))
     daps = np.asarray(dap_gy_cm2, float)
     if daps.shape not in ((), (len(rows),)):
@@ -64,10 +62,9 @@ class Model:
         self._native = _handles.open_model(path, backend=backend, kernels=kernels)
         options = {"threads": threads, "extrapolate": extrapolate, "insist": insist}
         self._arguments: dict[str, Any] = {"backend": backend, "kernels": kernels, **options}
-        is_file = (
-            not isinstance(path, bytes) and not _c.lib.rfnn_package_built_in(os.fsencode(path)).size
-        )
-        self._package = Path(os.fsdecode(path)).read_bytes() if is_file else path
+        self._package = path  # for pickles, which outlast files
+        if not (isinstance(path, bytes) or _c.lib.rfnn_package_built_in(os.fsencode(path)).size):
+            self._package = Path(path).read_bytes()
         self._new_predictor = partial(_handles.open_predictor, self._native, **options)
         self._on_grid = self._new_predictor()
         self._grid: tuple[int, ...] = ()  # that it was last given, as z, y and x
@@ -234,9 +231,9 @@ class Model:
         rows = () if isinstance(beams, Beam) else (packed.pointer.count,)
         return self._run(packed, request, rows, positions_m, grid, kinds)
 
-    def _set_grid(self, grid: int | Sequence[int]) -> tuple[int, ...]:
+    def _set_grid(self, grid: Any) -> tuple[int, ...]:
         """Gives the counts along z, y and x."""
-        sides = tuple(grid) if isinstance(grid, Iterable) else (grid,) * 3
+        sides = tuple(grid) if hasattr(grid, "__iter__") else (grid,) * 3
         if sides[::-1] != self._grid:
             self._grid = _handles.set_grid(self._on_grid, sides, SettingsError)[::-1]
         return self._grid
@@ -256,8 +253,7 @@ class Model:
         with self._lock:
             if grid is None:
                 points = _handles.positions(positions_m)
-                request.positions_m = _c.pointer(points)
-                request.position_count = len(points)
+                request.positions_m, request.position_count = _c.pointer(points), len(points)
                 predictor, places = self._on_points, points.shape[:1]
             else:
                 predictor, places = self._on_grid, self._set_grid(grid)

@@ -93,14 +93,14 @@ def pack_exposures(
     """Every beam also gets the `inputs`. A Procedure's keep their lines and events for messages."""
     if isinstance(exposures, Exposure):
         return pack_beams((exposures.beam,), (exposures.dap_gy_cm2,), inputs)
-    read = getattr(exposures, "_native", None)
+    read = exposures._native if type(exposures) is Procedure else None
     if read and not inputs:
         return NativeProcedure(read, None)
-    rows = tuple(exposures) if isinstance(exposures, Iterable) else (exposures,)
     try:
+        rows = tuple(exposures)
         beams, daps = tuple([row.beam for row in rows]), tuple([row.dap_gy_cm2 for row in rows])
-    except AttributeError:
-        raise TypeError("give exposures, such as Exposure(beam, dap_gy_cm2=1)") from None
+    except (AttributeError, TypeError) as cause:
+        raise TypeError("give exposures, such as Exposure(beam, dap_gy_cm2=1)") from cause
     packed = pack_beams(beams, daps, inputs)
     if read:
         own = packed.pointer
