@@ -11,6 +11,7 @@ typedef struct update {
     rfnn_rates rates;                          /* its factor also clips the gradient */
     float first_correction, second_correction; /* of the moments' bias towards zero */
     float average_share;
+    const rfnn_soap *lender; /* whose scratch all tensors use; NULL if each uses its own */
 } update;
 
 double rfnn_gradient_norm(const float *gradient, size_t count) {
@@ -51,7 +52,9 @@ static void for_each_span(const rfnn_optimiser *o, rfnn_task *task, void *contex
 
 static void update_tensor(const update *u, rfnn_update_span span) {
     const rfnn_optimiser *o = u->optimiser;
-    const rfnn_soap *rotation = &o->rotations[span.tensor];
+    rfnn_soap own = o->rotations[span.tensor], *rotation = &own;
+    if (u->lender)
+        memcpy(own.scratch, u->lender->scratch, sizeof own.scratch);
     float *move = o->gradient + span.first, *first = o->first_moment + span.first;
     float *weights = o->weights + span.first;
     rfnn_soap_observe(rotation, move, o->options.beta2);
@@ -115,6 +118,17 @@ static void update_span(void *context, size_t index) {
         o->average[i] += share * (o->weights[i] - o->average[i]);
 }
 
+/* A lone thread keeps to the largest scratch, which then stays in its cache. */
+static const rfnn_soap *find_lender(const rfnn_optimiser *o) {
+    if (o->options.threads && o->options.threads->count > 1)
+        return NULL;
+    const rfnn_soap *largest = o->rotations;
+    for (int t = 1; t < o->network->tensor_count; t++)
+        if (o->rotations[t].scratch_floats > largest->scratch_floats)
+            largest = &o->rotations[t];
+    return largest;
+}
+
 bool rfnn_optimiser_update_on_host(rfnn_optimiser *o, rfnn_rates rates) {
     const rfnn_optimiser_options *options = &o->options;
     const double norm =
@@ -127,7 +141,8 @@ bool rfnn_optimiser_update_on_host(rfnn_optimiser *o, rfnn_rates rates) {
                 .rates = rates,
                 .first_correction = (float)(1 / (1 - pow(options->beta1, steps))),
                 .second_correction = (float)(1 / (1 - pow(options->beta2, steps))),
-                .average_share = (float)((1 - decay) / (1 - pow(decay, steps)))};
+                .average_share = (float)((1 - decay) / (1 - pow(decay, steps))),
+                .lender = find_lender(o)};
     for_each_span(o, update_span, &u);
     o->steps++;
     return true;

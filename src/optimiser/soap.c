@@ -1,6 +1,5 @@
 #include "optimiser/soap.h"
 
-#include <math.h>
 #include <string.h>
 
 /* Of a side's covariance or basis; 0 if that side is not rotated. */
@@ -30,8 +29,9 @@ rfnn_soap rfnn_soap_new(int rows, int columns, const rfnn_kernel_set *kernels, f
         for (int i = 0; i < side; i++)
             soap.bases[s].data[i * rfnn_padded_stride(side) + i] = 1;
     }
+    soap.scratch_floats = scratch_floats(rows, columns);
     for (size_t i = 0; i < RFNN_COUNT(soap.scratch); i++)
-        soap.scratch[i] = memory + i * scratch_floats(rows, columns);
+        soap.scratch[i] = memory + i * soap.scratch_floats;
     return soap;
 }
 
@@ -49,12 +49,16 @@ static view transposed(view v) {
     return (view){v.values, v.columns, v.rows, v.column_step, v.row_step};
 }
 
-static rfnn_padded pad(view v, float *room) {
+/* Either the view's rows or its columns must be contiguous. */
+static rfnn_padded pad(const rfnn_soap *soap, view v, float *room) {
     const int stride = rfnn_padded_stride(v.columns);
-    memset(room, 0, sizeof(float) * v.rows * stride);
-    for (int r = 0; r < v.rows; r++)
-        for (int c = 0; c < v.columns; c++)
-            room[r * stride + c] = v.values[r * v.row_step + c * v.column_step];
+    if (stride > v.columns)
+        memset(room, 0, sizeof(float) * v.rows * stride);
+    if (v.column_step != 1)
+        soap->kernels->transpose(v.values, v.column_step, v.columns, v.rows, room, stride);
+    else
+        for (int r = 0; r < v.rows; r++)
+            memcpy(room + r * stride, v.values + r * v.row_step, sizeof(float) * v.columns);
     return (rfnn_padded){v.rows, v.columns, room};
 }
 
@@ -68,14 +72,9 @@ void rfnn_soap_observe(const rfnn_soap *soap, const float *gradient, float keep)
     view g = {gradient, soap->rows, soap->columns, soap->columns, 1};
     for (int s = 0; s < 2; s++, g = transposed(g)) {
         const rfnn_padded covariance = soap->covariances[s];
-        if (!covariance.data)
-            continue;
-        const float *square =
-            multiply(soap, g, pad(transposed(g), soap->scratch[0]), soap->scratch[1]).data;
-        const int count = covariance.rows * rfnn_padded_stride(covariance.rows);
-        /* The constant keeps the entries of idle weights from turning subnormal and slow. */
-        for (int i = 0; i < count; i++)
-            covariance.data[i] = keep * covariance.data[i] + square[i] + 1e-25F - 1e-25F;
+        if (covariance.data)
+            soap->kernels->add_covariance(pad(soap, transposed(g), soap->scratch[0]).data,
+                                          g.columns, g.rows, keep, covariance.data);
     }
 }
 
@@ -85,43 +84,14 @@ void rfnn_soap_rotate(const rfnn_soap *soap, float *values, bool back) {
     if (!left.data && !right.data)
         return;
     const rfnn_padded turn =
-        back || !right.data ? right : pad(transposed(view_of(right)), soap->scratch[0]);
-    rfnn_padded m =
-        right.data ? multiply(soap, result, turn, soap->scratch[1]) : pad(result, soap->scratch[1]);
+        back || !right.data ? right : pad(soap, transposed(view_of(right)), soap->scratch[0]);
+    rfnn_padded m = right.data ? multiply(soap, result, turn, soap->scratch[1])
+                               : pad(soap, result, soap->scratch[1]);
     if (left.data)
         m = multiply(soap, back ? transposed(view_of(left)) : view_of(left), m, soap->scratch[2]);
     for (int r = 0; r < m.rows; r++)
         memcpy(values + r * m.columns, m.data + r * rfnn_padded_stride(m.columns),
                sizeof(float) * m.columns);
-}
-
-static float dot(const float *a, const float *b, int padded_count) {
-    enum { WAYS = 16 };
-    float sums[WAYS] = {0}, sum = 0;
-    for (int i = 0; i < padded_count; i += WAYS)
-        for (int way = 0; way < WAYS; way++)
-            sums[way] += a[i + way] * b[i + way];
-    for (int way = 0; way < WAYS; way++)
-        sum += sums[way];
-    return sum;
-}
-
-static void add_multiple(float *restrict to, const float *restrict from, float factor, int count) {
-    for (int i = 0; i < count; i++)
-        to[i] += factor * from[i];
-}
-
-/* Gram-Schmidt, row by row. */
-static void orthonormalise(rfnn_padded m) {
-    const int stride = rfnn_padded_stride(m.columns);
-    for (int r = 0; r < m.rows; r++) {
-        float *row = m.data + r * stride;
-        for (const float *done = m.data; done < row; done += stride)
-            add_multiple(row, done, -dot(row, done, stride), stride);
-        const float factor = 1 / sqrtf(dot(row, row, stride));
-        for (int c = 0; c < stride; c++)
-            row[c] *= factor;
-    }
 }
 
 void rfnn_soap_refresh(const rfnn_soap *soap) {
@@ -137,6 +107,6 @@ void rfnn_soap_refresh(const rfnn_soap *soap) {
         const float *product = multiply(soap, view_of(basis), covariance, soap->scratch[0]).data;
         for (int i = 0; i < basis.rows * stride; i++)
             basis.data[i] = product[i] / trace + 1e-4F * basis.data[i];
-        orthonormalise(basis);
+        soap->kernels->orthonormalise(basis.data, basis.rows);
     }
 }

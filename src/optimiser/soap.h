@@ -24,6 +24,7 @@ typedef struct rfnn_soap {
      * eigenvector in each row. */
     rfnn_padded covariances[2], bases[2];
     float *scratch[3];
+    size_t scratch_floats; /* of each */
 } rfnn_soap;
 
 /* The memory that a matrix needs; 0 if neither of its sides is rotated. */

@@ -28,7 +28,8 @@ static void emit(lowering *l, rfnn_stage stage, rfnn_cpu_step step) {
 }
 
 static rfnn_operand new_buffer(lowering *l, int width) {
-    const rfnn_operand buffer = {RFNN_IN_TILE, (int)l->buffer_count, .stride = RFNN_BLOCK};
+    const rfnn_operand buffer = {RFNN_IN_TILE, .stride = RFNN_BLOCK,
+                                 .buffer = (int)l->buffer_count};
     l->out_of_memory |= !RFNN_APPEND(l->scratch, l->buffer_floats, l->buffer_count,
                                      l->buffer_capacity, width * RFNN_BLOCK);
     return buffer;
@@ -66,7 +67,8 @@ static rfnn_operand operand(lowering *l, rfnn_value value) {
         }
         found = l->broadcasts[value];
     }
-    found.stride = node->width == 1 ? 0 : found.stride;
+    if (node->width == 1)
+        found.stride = 0;
     return found;
 }
 
@@ -207,7 +209,8 @@ static rfnn_cpu_step step_for(lowering *l, const rfnn_node *node) {
                           .epsilon = node->epsilon};
     for (int i = 0; i < node->input_count; i++) {
         const bool may_be_scalar =
-            rfnn_is_elementwise(node->op) || (node->op == RFNN_OP_LINEAR && i == 1);
+            rfnn_is_elementwise(node->op) ||
+            (i == 1 && (node->op == RFNN_OP_LINEAR || node->op == RFNN_OP_SUM));
         step.in[i] = may_be_scalar ? operand(l, node->inputs[i]) : in_tile(l, node->inputs[i]);
     }
     step.in_width = node->input_count ? rfnn_width(l->graph, node->inputs[0]) : 0;
@@ -249,8 +252,21 @@ static void lower_splat(lowering *l, rfnn_value value, const rfnn_node *node) {
     emit(l, l->stage, step);
 }
 
+static void add_beam_columns(lowering *l, const rfnn_cpu_fusion *fusion, rfnn_cpu_step *step) {
+    for (int i = 0; i < RFNN_MAX_BEAM_COLUMNS && fusion->beam_columns[i].column; i++) {
+        if (!step->beam_column_count++)
+            step->in[2] = new_buffer(l, RFNN_MAX_BEAM_COLUMNS);
+        step->beam_columns[i] = operand(l, fusion->beam_columns[i].column).offset;
+        copy(l, operand(l, fusion->beam_columns[i].input), from_element(step->in[2], i), 1);
+    }
+}
+
 static void lower_node(lowering *l, rfnn_value value, const rfnn_cpu_fusion *fusion) {
-    const rfnn_node *node = &l->graph->nodes[fusion->head];
+    rfnn_node head = l->graph->nodes[fusion->head], *node = &head;
+    if (fusion->product[0]) {
+        head.inputs = fusion->product;
+        head.input_count = 2;
+    }
     l->stage = rfnn_stage_of(node);
     l->needed_by = l->usage[fusion->head].needed_by;
     if (node->op == RFNN_OP_TENSOR) {
@@ -268,6 +284,7 @@ static void lower_node(lowering *l, rfnn_value value, const rfnn_cpu_fusion *fus
         lower_splat(l, value, node);
     } else if (!(node->rate & RFNN_RATE_VOXEL)) {
         rfnn_cpu_step step = step_for(l, node);
+        add_beam_columns(l, fusion, &step);
         step.factor = operand(l, fusion->factor);
         step.shift = operand(l, fusion->shift);
         step.activation = fusion->activation;

@@ -2,12 +2,18 @@
 #pragma once
 
 #include "backends/cpu/step.h"
+#include "graph/operator.h"
 
 /* Beams and points each have tiles of their own. The beams' tiles outlive the point stage. */
 typedef enum rfnn_tile_kind { RFNN_BEAM_TILES, RFNN_POINT_TILES, RFNN_TILE_KINDS } rfnn_tile_kind;
 
 static inline rfnn_tile_kind rfnn_tile_kind_of(rfnn_stage stage) {
     return stage == RFNN_STAGE_POINTS ? RFNN_POINT_TILES : RFNN_BEAM_TILES;
+}
+
+static inline bool rfnn_cpu_is_elementwise(int kind) {
+    return kind == RFNN_STEP_COPY || kind == RFNN_STEP_FMA || kind == RFNN_STEP_EPILOGUE ||
+           (kind < RFNN_OP_COUNT && rfnn_is_elementwise((rfnn_op)kind));
 }
 
 /* Some columns of a tensor, and where the program keeps its own copy of them or their gradient. */
@@ -52,6 +58,12 @@ typedef struct rfnn_cpu_fusion {
     rfnn_value head; /* the node whose kernel runs; the step stands where its last node does */
     rfnn_value factor, shift, slope;
     rfnn_op activation;
+    /* A layer in the points' stage also takes in added products of a per-beam value with a
+     * point's scalar, since each is one more column of its matrix. */
+    struct {
+        rfnn_value column, input;
+    } beam_columns[RFNN_MAX_BEAM_COLUMNS];
+    rfnn_value product[2]; /* for a sum that multiplies its terms itself: their two factors */
 } rfnn_cpu_fusion;
 
 rfnn_cpu_fusion *rfnn_cpu_fuse(const rfnn_graph *graph, const rfnn_usage *usage, rfnn_arena *arena);

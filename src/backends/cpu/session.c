@@ -31,7 +31,6 @@ struct rfnn_tile_session {
     float *gradients[RFNN_TILE_KINDS]; /* the beams' [floats]; the points' [max_shards][floats] */
     float *deferred;                   /* [max_shards][RFNN_TILE_BLOCKS][deferred_floats] */
     float *tables;                     /* their gradient */
-    size_t used_shards;
 };
 
 typedef struct run {
@@ -42,6 +41,7 @@ typedef struct run {
     float *outputs[RFNN_INNER_PORT + 1];
     size_t tiles_per_beam, tiles, shards;
     size_t wave, wave_tiles; /* the latter of each shard */
+    bool in_turn;            /* one thread finishes each shard before it starts the next */
     atomic_size_t next_shard;
 } run;
 
@@ -139,7 +139,8 @@ static void run_shard(const run *r, size_t shard, float *scratch) {
     tile.planar = r->work->planar;
     tile.plane = tile.planar ? rfnn_work_plane(r->work, __builtin_ctz(tile.planar)) : 0;
     tile.streams = !tile.voxels && r->work->points >= STREAMED_POINTS;
-    tile.gradient += shard * program->gradient_floats[RFNN_POINT_TILES];
+    const size_t floats = program->gradient_floats[RFNN_POINT_TILES];
+    tile.gradient += (r->in_turn ? shard > 0 : shard) * floats;
     const size_t first = first_tile_of(r, shard) + r->wave * r->wave_tiles;
     for (size_t t = first; t < RFNN_MIN(first + r->wave_tiles, first_tile_of(r, shard + 1)); t++) {
         const size_t beam = t / r->tiles_per_beam;
@@ -151,6 +152,9 @@ static void run_shard(const run *r, size_t shard, float *scratch) {
         tile.totals = s->partial_totals + (shard + beam) * program->total_floats;
         run_steps(r, RFNN_STAGE_POINTS, &tile);
     }
+    /* The same sums as reduce_shards makes, but on memory that stays in the cache. */
+    if (r->in_turn && shard && r->work->gradient)
+        rfnn_add_and_clear(s->gradients[RFNN_POINT_TILES], tile.gradient, floats);
 }
 
 static void work_through_shards(void *context, size_t thread) {
@@ -171,11 +175,21 @@ static void apply_deferred(void *context, size_t part) {
     }
 }
 
+static void reduce_shards(void *context, size_t index) {
+    const run *r = context;
+    const size_t floats = r->session->program->gradient_floats[RFNN_POINT_TILES];
+    float *sum = r->session->gradients[RFNN_POINT_TILES] + index * REDUCE_FLOATS;
+    for (size_t shard = 1; shard < r->shards; shard++)
+        rfnn_add_and_clear(sum, sum + shard * floats,
+                           RFNN_MIN(REDUCE_FLOATS, floats - index * REDUCE_FLOATS));
+}
+
 static void run_points(run *r) {
     const rfnn_threads *threads = r->session->threads;
     const bool deferred = r->session->program->deferred_floats && r->work->gradient;
     const size_t longest = rfnn_divide_up(r->tiles, RFNN_MAX(r->shards, 1));
     r->wave_tiles = deferred ? 1 : longest;
+    r->in_turn = threads->count == 1 && !deferred;
     for (; r->wave * r->wave_tiles < longest; r->wave++) {
         atomic_store(&r->next_shard, 0);
         rfnn_threads_run(threads, work_through_shards, r,
@@ -183,6 +197,9 @@ static void run_points(run *r) {
         if (deferred)
             rfnn_threads_run(threads, apply_deferred, r, threads->count);
     }
+    const size_t floats = r->session->program->gradient_floats[RFNN_POINT_TILES];
+    if (r->work->gradient && !r->in_turn && r->shards > 1)
+        rfnn_threads_run(threads, reduce_shards, r, rfnn_divide_up(floats, REDUCE_FLOATS));
 }
 
 static void gather_totals(const run *r) {
@@ -219,8 +236,6 @@ bool rfnn_tiles_run(rfnn_tile_session *session, const rfnn_work *work, rfnn_erro
     r.tiles_per_beam = rfnn_divide_up(work->points, RFNN_TILE);
     r.tiles = r.tiles_per_beam * work->beams;
     r.shards = count_shards(session, r.tiles);
-    if (work->gradient)
-        session->used_shards = RFNN_MAX(session->used_shards, r.shards);
 
     run_beams(&r, RFNN_STAGE_BEFORE);
     run_points(&r);
@@ -229,20 +244,8 @@ bool rfnn_tiles_run(rfnn_tile_session *session, const rfnn_work *work, rfnn_erro
     return true;
 }
 
-static void reduce_shards(void *context, size_t index) {
-    const rfnn_tile_session *s = context;
-    const size_t floats = s->program->gradient_floats[RFNN_POINT_TILES];
-    float *sum = s->gradients[RFNN_POINT_TILES] + index * REDUCE_FLOATS;
-    for (size_t shard = 1; shard < s->used_shards; shard++)
-        rfnn_add_and_clear(sum, sum + shard * floats,
-                           RFNN_MIN(REDUCE_FLOATS, floats - index * REDUCE_FLOATS));
-}
-
 void rfnn_tiles_move_gradient(rfnn_tile_session *session, float *gradient) {
     const rfnn_program *program = session->program;
-    rfnn_threads_run(session->threads, reduce_shards, session,
-                     rfnn_divide_up(program->gradient_floats[RFNN_POINT_TILES], REDUCE_FLOATS));
-    session->used_shards = 0;
     for (size_t i = 0; i < program->view_count; i++) {
         const rfnn_cpu_view *view = &program->views[i];
         float *own = view->kind == RFNN_VIEW_TABLE_GRADIENT ? session->tables

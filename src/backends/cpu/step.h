@@ -14,6 +14,7 @@
 #define RFNN_PADDING                                                                               \
     16 /* floats past a matrix's panels or the constants, which vectors may read                   \
         */
+#define RFNN_MAX_BEAM_COLUMNS 4
 #define RFNN_TILE (RFNN_BLOCK * RFNN_TILE_BLOCKS)
 
 /* Beyond the graph's own ports: the input that holds each beam's totals, and the output that
@@ -29,11 +30,13 @@ typedef enum rfnn_place {
 } rfnn_place;
 
 typedef struct rfnn_operand {
-    rfnn_place place;
-    int buffer;         /* which stretch of the tile, until layout.c has placed it */
-    int offset;         /* floats from the start of a block, or of the place */
-    int stride;         /* floats between elements; 0 repeats one */
-    int one_row_offset; /* in the tile, where its buffer's elements lie side by side */
+    int16_t place;  /* an rfnn_place */
+    int16_t stride; /* floats between elements; 0 repeats one */
+    int offset;     /* floats from the start of a block, or of the place */
+    union {
+        int buffer;         /* which stretch of the tile, until layout.c has placed it */
+        int one_row_offset; /* from then on: where its buffer's elements lie side by side */
+    };
 } rfnn_operand;
 
 /* A step is one of the graph's operators, or one of these. */
@@ -45,17 +48,23 @@ enum {
     RFNN_STEP_STORE     /* to a row-major output */
 };
 
+/* A tile goes through thousands of steps, so all that an element-wise one needs is in its first
+ * cache line. */
 typedef struct rfnn_cpu_step {
     int kind;
     rfnn_results needed_by;
-    int width, in_width; /* of `out`, and of in[0] */
-    unsigned scalars;    /* bit i: in[i] does not lie in the tile */
-    rfnn_operand out, in[3];
+    int width;               /* of `out` */
+    unsigned scalars;        /* bit i: in[i] does not lie in the tile */
+    rfnn_operand out, in[3]; /* SUM, TOTAL and ACCUMULATE add up in[0], times in[1] if it is set */
+    int in_width;            /* of in[0] */
     /* The epilogue of LINEAR and EPILOGUE: out = activation(x * factor + shift), each part
-     * optional. With SILU, `slope` may take its derivative. */
+     * optional. With SILU or SIN, `slope` may take its derivative. */
     rfnn_operand factor, shift, slope;
     rfnn_op activation;
     const float *packed; /* LINEAR: panels of [in_width][panel rows] */
+    /* LINEAR: further columns of the matrix, which are the beam's and lie at these offsets in its
+     * row. Their inputs are in[2]. */
+    int beam_column_count, beam_columns[RFNN_MAX_BEAM_COLUMNS];
     const int *indices;
     int group;
     float epsilon;
@@ -114,7 +123,15 @@ typedef struct rfnn_kernel_set {
      * values in different layouts. */
     void (*run_one_row)(const rfnn_cpu_step *steps, size_t count, rfnn_results wanted,
                         const rfnn_tile *tile);
-    void (*multiply)(const rfnn_cpu_matmul *matmul); /* for the optimiser */
+    /* to[c][r] = from[r][c] */
+    void (*transpose)(const float *from, size_t from_stride, int rows, int columns, float *to,
+                      size_t to_stride);
+    /* These three are for the optimiser, whose matrices' rows are padded to whole blocks. */
+    void (*multiply)(const rfnn_cpu_matmul *matmul);
+    /* covariance = keep * covariance + transpose(samples) * samples, which are [count][side]. */
+    void (*add_covariance)(const float *samples, int count, int side, float keep,
+                           float *covariance);
+    void (*orthonormalise)(float *matrix, int side); /* its rows, from the first on */
     /* Runs about that many multiply-adds on registers alone, to time the core's peak. */
     float (*saturate)(size_t multiply_adds);
     void (*convolve)(const struct rfnn_convolution_task *task);

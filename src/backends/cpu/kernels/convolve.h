@@ -36,8 +36,9 @@ INLINE void filter_panel(const int rows, terms in, int count, const float *filte
     vec sums[PANEL_ROWS][VECTORS] = {0};
     for (int term = 0; term < count; term++, filter += (size_t)depth * RFNN_BLOCK)
         for (int first = 0; first < depth; first += RFNN_BLOCK)
-            multiply(rows, sums, term_at(in, 0, first) + term * in.term_step, RFNN_BLOCK, 1,
-                     filter + first * RFNN_BLOCK, RFNN_BLOCK, RFNN_MIN(RFNN_BLOCK, depth - first));
+            multiply(rows, VECTORS, sums, term_at(in, 0, first) + term * in.term_step, RFNN_BLOCK,
+                     1, filter + first * RFNN_BLOCK, RFNN_BLOCK,
+                     RFNN_MIN(RFNN_BLOCK, depth - first));
     store_sums(rows, sums, out);
 }
 
@@ -79,7 +80,7 @@ INLINE void gradient_panel(const int rows, const float *x, const float *dy, int 
     UNROLLED (r, rows)
         EACH_VECTOR (v)
             __builtin_prefetch(sum + r * RFNN_BLOCK + v * LANES, 1);
-    multiply(rows, sums, x, 1, RFNN_BLOCK, dy, RFNN_BLOCK, cells);
+    multiply(rows, VECTORS, sums, x, 1, RFNN_BLOCK, dy, RFNN_BLOCK, cells);
     UNROLLED (r, rows)
         EACH_VECTOR (v)
             sums[r][v] += load(sum + r * RFNN_BLOCK + v * LANES);

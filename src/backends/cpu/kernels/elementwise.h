@@ -112,6 +112,17 @@ INLINE epilogue epilogue_of(const rfnn_cpu_step *step, const rfnn_tile *tile, in
                       step->slope.place ? address(step->slope, tile, block) : NULL};
 }
 
+/* `slope` may be NULL. */
+INLINE vec activate(rfnn_op activation, vec x, vec *slope) {
+    if (activation == RFNN_OP_SILU)
+        return slope ? silu_and_slope(x, slope) : silu_of(x);
+    if (activation == RFNN_OP_SIN && slope)
+        *slope = sine_of(x, true);
+    if (activation == RFNN_OP_SIN)
+        return sine_of(x, false);
+    return activation == RFNN_OP_RELU ? max_of(x, splat(0)) : x;
+}
+
 INLINE void finish_element(const epilogue *end, int element, vec x[VECTORS]) {
     vec factor[VECTORS], shift[VECTORS];
     if (end->has_factor && end->has_shift) {
@@ -128,25 +139,15 @@ INLINE void finish_element(const epilogue *end, int element, vec x[VECTORS]) {
         EACH_VECTOR (v)
             x[v] += shift[v];
     }
-    if (end->slope) {
-        EACH_VECTOR (v) {
-            vec slope;
-            x[v] = silu_and_slope(x[v], &slope);
-            store(end->slope + element * RFNN_BLOCK + v * LANES, slope);
-        }
-    } else if (end->activation == RFNN_OP_SILU) {
-        EACH_VECTOR (v)
-            x[v] = silu_of(x[v]);
-    } else if (end->activation == RFNN_OP_RELU) {
-        EACH_VECTOR (v)
-            x[v] = max_of(x[v], splat(0));
+    EACH_VECTOR (v) {
+        const int at = element * RFNN_BLOCK + v * LANES;
+        store(end->out + at,
+              activate(end->activation, x[v], end->slope ? (vec *)(end->slope + at) : NULL));
     }
-    EACH_VECTOR (v)
-        store(end->out + element * RFNN_BLOCK + v * LANES, x[v]);
 }
 
-static void apply_epilogue(const epilogue *shared, source in, int first, int count) {
-    const epilogue end = *shared; /* a copy that the stores cannot alias */
+/* `end` is a copy, which the stores cannot alias. */
+INLINE void finish_each(const epilogue end, source in, int first, int count) {
     for (int e = first; e < first + count; e++) {
         vec x[VECTORS];
         fetch(in, e, x);
@@ -154,18 +155,41 @@ static void apply_epilogue(const epilogue *shared, source in, int first, int cou
     }
 }
 
-/* The commonest epilogues, in place and with nothing else in the loop. */
-static void apply_silu(float *values, float *slopes, int count) {
-    if (!slopes) {
-        _Pragma("GCC unroll 2") for (int i = 0; i < count * RFNN_BLOCK; i += LANES)
-            store(values + i, silu_of(load(values + i)));
-        return;
-    }
-    _Pragma("GCC unroll 2") for (int i = 0; i < count * RFNN_BLOCK; i += LANES) {
-        vec slope;
-        store(values + i, silu_and_slope(load(values + i), &slope));
-        store(slopes + i, slope);
-    }
+/* Passes on what it is given as constants, so that the loop has no conditions. */
+INLINE void finish_known(epilogue end, const rfnn_op activation, const bool is_film,
+                         const bool has_slope, source in, int first, int count) {
+    end.activation = activation;
+    end.has_factor = end.has_shift = is_film;
+    end.factor.scalar = end.shift.scalar = true;
+    in.scalar = false;
+    end.slope = has_slope ? end.slope : NULL;
+    finish_each(end, in, first, count);
+}
+
+/* The commonest epilogues have no factor or shift, or a scalar for each, as FiLM does. */
+INLINE void finish_layer(const epilogue *end, const rfnn_op activation, source in, int first,
+                         int count) {
+    const bool is_film =
+        end->has_factor && end->has_shift && end->factor.scalar && end->shift.scalar;
+    if (in.scalar || (!is_film && (end->has_factor || end->has_shift)))
+        finish_each(*end, in, first, count);
+    else if (is_film && end->slope)
+        finish_known(*end, activation, true, true, in, first, count);
+    else if (is_film)
+        finish_known(*end, activation, true, false, in, first, count);
+    else if (end->slope)
+        finish_known(*end, activation, false, true, in, first, count);
+    else
+        finish_known(*end, activation, false, false, in, first, count);
+}
+
+static void apply_epilogue(const epilogue *end, source in, int first, int count) {
+    if (end->activation == RFNN_OP_SILU)
+        finish_layer(end, RFNN_OP_SILU, in, first, count);
+    else if (end->activation == RFNN_OP_SIN)
+        finish_layer(end, RFNN_OP_SIN, in, first, count);
+    else
+        finish_each(*end, in, first, count);
 }
 
 static void run_epilogue(const rfnn_cpu_step *step, const rfnn_tile *tile) {

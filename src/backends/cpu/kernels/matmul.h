@@ -3,18 +3,20 @@
  * of RFNN_BLOCK floats. */
 
 /* sums[r] += scalars[r * row_step + k * depth_step] * lines[k * line_step], for each k below
- * `depth`. It goes along the lines two vectors at a time, so that those sums fit in registers. */
-INLINE void multiply(const int rows, vec sums[PANEL_ROWS][VECTORS], const float *scalars,
-                     const int row_step, const int depth_step, const float *lines,
-                     const int line_step, int depth) {
-    UNROLLED (pair, VECTORS / 2)
+ * `depth`. It goes along the lines' first `vectors` two at a time, so that those sums fit in
+ * registers. */
+INLINE void multiply(const int rows, const int vectors, vec sums[PANEL_ROWS][VECTORS],
+                     const float *scalars, const int row_step, const int depth_step,
+                     const float *lines, const int line_step, int depth) {
+    const int together = RFNN_MIN(vectors, 2);
+    UNROLLED (pair, vectors / together)
         _Pragma("GCC unroll 2") for (int k = 0; k < depth; k++) {
             const float *line = lines + (ptrdiff_t)k * line_step + 2 * pair * LANES;
             const float *column = scalars + (ptrdiff_t)k * depth_step;
-            const vec x[2] = {load(line), load(line + LANES)};
+            const vec x[2] = {load(line), load(line + (together - 1) * LANES)};
             UNROLLED (r, rows) {
                 const vec scalar = splat(column[r * row_step]);
-                UNROLLED (v, 2)
+                UNROLLED (v, together)
                     sums[r][2 * pair + v] = fma_of(scalar, x[v], sums[r][2 * pair + v]);
             }
         }
@@ -26,18 +28,23 @@ INLINE void store_sums(const int rows, vec sums[PANEL_ROWS][VECTORS], float *out
             store(out + r * RFNN_BLOCK + v * LANES, sums[r][v]);
 }
 
-INLINE void linear_panel(const int rows, const float *panel, const float *x, int depth,
-                         source addend, float *out) {
+/* The layer's outputs from `first` on, before the epilogue. */
+INLINE void linear_panel(const int rows, const rfnn_cpu_step *step, const rfnn_tile *tile,
+                         int block, int first, source addend) {
     vec sums[PANEL_ROWS][VECTORS];
     UNROLLED (r, rows)
-        fetch(addend, r, sums[r]);
-    multiply(rows, sums, panel, 1, rows, x, RFNN_BLOCK, depth);
-    store_sums(rows, sums, out);
+        fetch(addend, first + r, sums[r]);
+    multiply(rows, VECTORS, sums, step->packed + (size_t)first * step->in_width, 1, rows,
+             address(step->in[0], tile, block), RFNN_BLOCK, step->in_width);
+    for (int i = 0; i < step->beam_column_count; i++)
+        multiply(rows, VECTORS, sums, tile->places[RFNN_IN_BEAM] + step->beam_columns[i] + first, 1,
+                 0, address(step->in[2], tile, block) + i * RFNN_BLOCK, 0, 1);
+    store_sums(rows, sums, address(step->out, tile, block) + first * RFNN_BLOCK);
 }
 
 /* `dy` is in the tile's first block, and `lines` is [the tile's rows][RFNN_BLOCK]. */
-INLINE void outer_panel(const int rows, const float *dy, const float *lines, const rfnn_tile *tile,
-                        float *gradient) {
+INLINE void outer_panel(const int rows, const int vectors, const float *dy, const float *lines,
+                        const rfnn_tile *tile, float *gradient) {
     vec sums[PANEL_ROWS][VECTORS];
     UNROLLED (r, rows)
         EACH_VECTOR (v) {
@@ -45,7 +52,7 @@ INLINE void outer_panel(const int rows, const float *dy, const float *lines, con
             sums[r][v] = splat(0);
         }
     EACH_BLOCK (block, tile)
-        multiply(rows, sums, dy + block * tile->block_floats, RFNN_BLOCK, 1,
+        multiply(rows, vectors, sums, dy + block * tile->block_floats, RFNN_BLOCK, 1,
                  lines + block * RFNN_BLOCK * RFNN_BLOCK, RFNN_BLOCK, rows_in(tile, block));
     UNROLLED (r, rows)
         EACH_VECTOR (v)
@@ -77,24 +84,31 @@ INLINE void outer_panel(const int rows, const float *dy, const float *lines, con
 
 static void run_linear(const rfnn_cpu_step *step, const rfnn_tile *tile) {
     static const float zero = 0;
-    const int depth = step->in_width;
     EACH_BLOCK (block, tile) {
-        const float *x = address(step->in[0], tile, block);
         const epilogue end = epilogue_of(step, tile, block);
-        source addend = step->in[1].place ? in_block(source_of(step->in[1], tile), block)
-                                          : (source){&zero, 0, 0, true};
+        const source addend = step->in[1].place ? in_block(source_of(step->in[1], tile), block)
+                                                : (source){&zero, 0, 0, true};
         for (int first = 0, rows; first < step->width; first += rows) {
             rows = rfnn_next_panel(step->width - first, PANEL_ROWS);
-            WITH_ROWS(rows, linear_panel, step->packed + (size_t)first * depth, x, depth, addend,
-                      end.out + first * RFNN_BLOCK)
-            addend.at += rows * addend.stride;
-            if (!end.has_factor && !end.has_shift && end.activation == RFNN_OP_SILU)
-                apply_silu(end.out + first * RFNN_BLOCK,
-                           end.slope ? end.slope + first * RFNN_BLOCK : NULL, rows);
-            else if (end.has_factor || end.has_shift || end.activation)
+            WITH_ROWS(rows, linear_panel, step, tile, block, first, addend)
+            if (end.has_factor || end.has_shift || end.activation)
                 apply_epilogue(&end, (source){end.out, RFNN_BLOCK, 0, false}, first, rows);
         }
     }
+}
+
+/* lines[row][c] = x[c][row] for a block's rows, in whole vectors, with zeros past `columns`. */
+static void fill_lines(const float *x, int columns, int padded_columns, float *lines) {
+    for (int first = 0; first < padded_columns; first += LANES)
+        for (int row = 0; row < RFNN_BLOCK; row += LANES) {
+            vec square[LANES];
+            UNROLLED (i, LANES)
+                square[i] =
+                    first + i < columns ? load(x + (first + i) * RFNN_BLOCK + row) : splat(0);
+            transpose_square(square);
+            UNROLLED (i, LANES)
+                store(lines + (row + i) * RFNN_BLOCK + first, square[i]);
+        }
 }
 
 /* The sum runs over rows, which are the lanes, so the layer's input is transposed first,
@@ -104,35 +118,20 @@ static void run_outer(const rfnn_cpu_step *step, const rfnn_tile *tile) {
     float *gradient = tile->gradient + step->at;
     for (int column = 0; column < step->width; column += RFNN_BLOCK) {
         const int columns = RFNN_MIN(RFNN_BLOCK, step->width - column);
-        if (columns < RFNN_BLOCK)
-            memset(lines, 0, sizeof(float) * RFNN_BLOCK * tile->rows);
+        const bool is_half = columns <= RFNN_BLOCK / 2;
         EACH_BLOCK (block, tile)
-            transpose(address(step->in[1], tile, block) + column * RFNN_BLOCK, RFNN_BLOCK, columns,
-                      RFNN_BLOCK, lines + block * RFNN_BLOCK * RFNN_BLOCK, RFNN_BLOCK);
+            fill_lines(address(step->in[1], tile, block) + column * RFNN_BLOCK, columns,
+                       RFNN_BLOCK >> is_half, lines + block * RFNN_BLOCK * RFNN_BLOCK);
         for (int first = 0, rows; first < step->in_width; first += rows) {
             rows = rfnn_next_panel(step->in_width - first, PANEL_ROWS);
-            WITH_ROWS(rows, outer_panel, address(step->in[0], tile, 0) + first * RFNN_BLOCK, lines,
-                      tile, gradient)
+            const float *dy = address(step->in[0], tile, 0) + first * RFNN_BLOCK;
+            if (!is_half)
+                WITH_ROWS(rows, outer_panel, VECTORS, dy, lines, tile, gradient)
+            else
+                WITH_ROWS(rows, outer_panel, VECTORS / 2, dy, lines, tile, gradient)
             gradient += rows * RFNN_BLOCK;
         }
     }
-}
-
-INLINE void matrix_panel(const int rows, const rfnn_cpu_matmul *m, int first, int column) {
-    vec sums[PANEL_ROWS][VECTORS] = {0};
-    multiply(rows, sums, m->a + first * m->a_row_step, m->a_row_step, m->a_depth_step,
-             m->b + column, m->stride, m->depth);
-    UNROLLED (r, rows)
-        EACH_VECTOR (v)
-            store(m->c + (first + r) * m->stride + column + v * LANES, sums[r][v]);
-}
-
-static void multiply_matrices(const rfnn_cpu_matmul *m) {
-    for (int column = 0; column < m->stride; column += RFNN_BLOCK)
-        for (int first = 0, rows; first < m->rows; first += rows) {
-            rows = rfnn_next_panel(m->rows - first, PANEL_ROWS);
-            WITH_ROWS(rows, matrix_panel, m, first, column)
-        }
 }
 
 static float saturate(size_t multiply_adds) {

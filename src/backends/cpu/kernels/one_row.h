@@ -46,9 +46,7 @@ static void finish_elements(const rfnn_cpu_step *step, const rfnn_tile *tile, el
             x *= read_from(factor, first);
         else if (step->shift.place)
             x += read_from(shift, first);
-        if (step->activation)
-            x = step->activation == RFNN_OP_SILU ? silu_of(x) : max_of(x, splat(0));
-        write_some(out + first, x, step->width - first);
+        write_some(out + first, activate(step->activation, x, NULL), step->width - first);
     }
 }
 

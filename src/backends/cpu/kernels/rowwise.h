@@ -34,7 +34,29 @@ INLINE void sum_elements(const vec *x, int count, vec sum[VECTORS]) {
             sum[v] += x[e * VECTORS + v];
 }
 
+static void sum_products(const rfnn_cpu_step *step, const rfnn_tile *tile) {
+    EACH_BLOCK (block, tile) {
+        const vec *x = vectors_of(step->in[0], tile, block);
+        const source factors = in_block(source_of(step->in[1], tile), block);
+        vec *y = vectors_of(step->out, tile, block);
+        for (int e = 0, i = 0; e < step->width; e++) {
+            vec sum[VECTORS] = {0}, factor[VECTORS];
+            for (const int end = i + step->group; i < end; i++) {
+                fetch(factors, i, factor);
+                EACH_VECTOR (v)
+                    sum[v] += x[i * VECTORS + v] * factor[v];
+            }
+            EACH_VECTOR (v)
+                y[e * VECTORS + v] = sum[v];
+        }
+    }
+}
+
 static void run_sum(const rfnn_cpu_step *step, const rfnn_tile *tile) {
+    if (step->in[1].place) {
+        sum_products(step, tile);
+        return;
+    }
     EACH_BLOCK (block, tile) {
         const vec *x = vectors_of(step->in[0], tile, block);
         vec *y = vectors_of(step->out, tile, block);
@@ -97,34 +119,58 @@ static void run_normalize(const rfnn_cpu_step *step, const rfnn_tile *tile) {
     }
 }
 
-/* One element summed over the tile's rows, lane by lane. Lanes past the last row hold anything. */
-INLINE vec sum_down_lanes(const rfnn_cpu_step *step, const rfnn_tile *tile, int element) {
-    vec sum = splat(0);
-    EACH_BLOCK (block, tile) {
-        const vec *x = vectors_of(step->in[0], tile, block) + element * VECTORS;
-        const int rows = rows_in(tile, block);
-        EACH_VECTOR (v)
-            sum += rows == RFNN_BLOCK
-                       ? x[v]
-                       : choose(lane_numbers() < (float)(rows - v * LANES), x[v], splat(0));
+/* Sums the lanes of each of `count` vectors, a power of two. That of parts[e] is in lane
+ * e * LANES / count. */
+INLINE vec sum_lanes(vec *parts, const int count) {
+    UNROLLED (round, __builtin_ctz(LANES)) {
+        const int half = count >> (round + 1), pairs = RFNN_MAX(half, 1);
+        UNROLLED (e, pairs) {
+            vec low, high;
+            interleave(parts[e], parts[e + half], &low, &high);
+            parts[e] = low + high;
+        }
     }
-    return sum;
+    return parts[0];
 }
 
-/* Adds each element's sum over the rows to `sums`, LANES elements at a time. */
-static void add_rows(const rfnn_cpu_step *step, const rfnn_tile *tile, float *sums) {
-    for (int first = 0; first < step->in_width; first += LANES) {
-        const int count = RFNN_MIN(LANES, step->in_width - first);
-        vec parts[LANES];
-        for (int e = 0; e < LANES; e++)
-            parts[e] = e < count ? sum_down_lanes(step, tile, first + e) : splat(0);
-        for (int half = LANES / 2; half; half /= 2)
-            for (int e = 0; e < half; e++) {
-                vec low, high;
-                interleave(parts[e], parts[e + half], &low, &high);
-                parts[e] = low + high;
-            }
-        for (int e = 0; e < count; e++)
-            sums[first + e] += parts[0][e];
+/* For `count` elements from `first` on. Lanes past the last row hold anything. */
+INLINE void add_elements(const rfnn_cpu_step *step, const rfnn_tile *tile, const bool is_product,
+                         int first, const int count, float *sums) {
+    const ptrdiff_t stride = step->in[1].stride;
+    const float *x = address(step->in[0], tile, 0) + first * RFNN_BLOCK;
+    const float *y = is_product ? address(step->in[1], tile, 0) + first * stride : x;
+    vec parts[LANES];
+    UNROLLED (e, count)
+        parts[e] = splat(0);
+    for (unsigned row = 0; row < (unsigned)tile->rows; row += LANES) {
+        const size_t at = row / RFNN_BLOCK * tile->block_floats + row % RFNN_BLOCK;
+        const ivec is_row = lane_numbers() < (float)(tile->rows - (int)row);
+        UNROLLED (e, count) {
+            const vec term = load(x + at + e * RFNN_BLOCK);
+            parts[e] +=
+                (vec)(is_row & (ivec)(is_product ? term * load(y + at + e * stride) : term));
+        }
     }
+    const vec total = sum_lanes(parts, count);
+    if (count == LANES)
+        store(sums + first, load(sums + first) + total);
+    else
+        UNROLLED (e, count)
+            sums[first + e] += total[e * LANES / count];
+}
+
+INLINE void add_terms(const rfnn_cpu_step *step, const rfnn_tile *tile, const bool is_product,
+                      float *sums) {
+    int first = 0;
+    UNROLLED (halvings, __builtin_ctz(LANES) + 1)
+        for (const int count = LANES >> halvings; first + count <= step->in_width; first += count)
+            add_elements(step, tile, is_product, first, count, sums);
+}
+
+/* Adds each element's sum over the rows to `sums`. */
+static void add_rows(const rfnn_cpu_step *step, const rfnn_tile *tile, float *sums) {
+    if (step->in[1].place)
+        add_terms(step, tile, true, sums);
+    else
+        add_terms(step, tile, false, sums);
 }

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/kernels/lookup.h"
 #include "backends/cpu/kernels/matmul.h"
+#include "backends/cpu/kernels/matrices.h"
 #include "backends/cpu/kernels/one_row.h"
 
 #include "backends/cpu/kernels/cells.h"
@@ -57,5 +58,14 @@ static void run(const rfnn_cpu_step *steps, size_t count, rfnn_results wanted,
     leave_float_mode(host_mode);
 }
 
-const rfnn_kernel_set KERNEL_SET = {KERNEL_NAME,       PANEL_ROWS, run,      run_one_row,
-                                    multiply_matrices, saturate,   convolve, repack};
+const rfnn_kernel_set KERNEL_SET = {.name = KERNEL_NAME,
+                                    .panel_rows = PANEL_ROWS,
+                                    .run = run,
+                                    .run_one_row = run_one_row,
+                                    .transpose = transpose,
+                                    .multiply = multiply_matrices,
+                                    .add_covariance = add_covariance,
+                                    .orthonormalise = orthonormalise,
+                                    .saturate = saturate,
+                                    .convolve = convolve,
+                                    .repack = repack};
