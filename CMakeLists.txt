@@ -101,11 +101,13 @@ target_link_libraries(example_dose PRIVATE rfnn_simulate)
 
 if(rfnn_has_vulkan)
     find_library(vulkan_loader vulkan HINTS ${RFNN_VULKAN_PREFIX}/lib NO_CACHE)
-    pkg_check_modules(png IMPORTED_TARGET libpng) # only this example uses it directly
+    pkg_check_modules(png IMPORTED_TARGET libpng) # only these examples use it directly
 endif()
 if(vulkan_loader AND png_FOUND)
-    add_executable(example_render examples/render/render.c examples/render/gpu.c)
-    target_link_libraries(example_render PRIVATE rfnn ${vulkan_loader} PkgConfig::png m)
+    foreach(name render texture)
+        add_executable(example_${name} examples/${name}/${name}.c examples/vulkan/gpu.c)
+        target_link_libraries(example_${name} PRIVATE rfnn ${vulkan_loader} PkgConfig::png m)
+    endforeach()
 endif()
 
 if(SKBUILD OR RFNN_PYTHON)

@@ -5,7 +5,8 @@ set(RFNN_VULKAN_PREFIX "" CACHE PATH "A folder whose include/ and lib/ have a ne
 
 # Each kernel's text becomes a row {"name", text} of a table.
 file(GLOB kernel_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/*/kernels/*.inc
-     ${PROJECT_SOURCE_DIR}/src/backends/*/kernels/*.glsl ${PROJECT_SOURCE_DIR}/src/backends/*/kernels/*.cuh)
+     ${PROJECT_SOURCE_DIR}/src/backends/*/kernels/*.glsl ${PROJECT_SOURCE_DIR}/src/backends/*/kernels/*.cuh
+     ${PROJECT_SOURCE_DIR}/src/interop/shader/text/*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
 set(kernel_rows "")
 foreach(path ${kernel_files})

@@ -6,7 +6,7 @@
  *
  * The field lends its beam. The world is as some engines have it: in centimetres, left-handed, and
  * with z up. */
-#include "gpu.h"
+#include "../vulkan/gpu.h"
 
 #include <rfnn/shader.h>
 
@@ -85,15 +85,18 @@ static bool render(rfnn_shader *shader, const rfnn_beam *beam, camera c, const c
     const rfnn_shader_info *info = rfnn_shader_get_info(shader);
     const uint32_t pixels = c.width * c.height;
     gpu g;
-    gpu_open(&g, spirv_path,
+    gpu_open(&g, spirv_path, 1,
              (size_t[]){info->block_floats, info->weight_count, 4 * (size_t)pixels});
     memcpy(g.mapped[WEIGHTS], info->weights, sizeof(float) * info->weight_count);
 
     /* This is all that a moving beam needs each frame. */
     const bool filled = rfnn_shader_fill_block(shader, &(rfnn_shader_scene){beam, .world = &world},
                                                g.mapped[BLOCK], info->block_floats, error);
-    for (; filled && c.first_sample < c.all_samples; c.first_sample += c.samples)
-        gpu_run(&g, &c, sizeof c, (pixels + 63) / 64);
+    for (; filled && c.first_sample < c.all_samples; c.first_sample += c.samples) {
+        gpu_begin(&g);
+        gpu_record(&g, 0, &c, sizeof c, (pixels + 63) / 64);
+        gpu_submit(&g);
+    }
     const bool saved = filled && save(g.mapped[PICTURE], &c, png_path, error);
     gpu_close(&g);
     return saved;

@@ -19,8 +19,16 @@ typedef struct rfnn_shader_options {
     const rfnn_coefficient_file *air;
     bool extrapolate;
     rfnn_allocator allocator;
-    bool insist; /* as in rfnn_predictor_options */
-    void *reserved[8];
+    bool insist;      /* as in rfnn_predictor_options */
+    bool from_buffer; /* the text holds no weights; `half` and `loss` imply it */
+    /* A small network becomes straight-line code, not loops: long, but fast with the weights in it.
+     * A model's always does, unless it is `from_buffer`. */
+    bool unrolled;
+    /* For a module. Its dense layers of 16 or more inputs and outputs multiply in half precision.
+     */
+    bool half;
+    const rfnn_module *loss; /* for a module: the code also gets NAME_train, with this loss */
+    void *reserved[7];
 } rfnn_shader_options;
 
 /* Makes the shader of a package whose model is `per_point`. It refers to neither file nor bytes
@@ -30,9 +38,8 @@ bool rfnn_shader_open(const char *path, const rfnn_shader_options *options, rfnn
 bool rfnn_shader_open_memory(const void *bytes, size_t size, const rfnn_shader_options *options,
                              rfnn_shader **shader, rfnn_error *error);
 
-/* Makes a module's forward and backward functions. The module may be a loss, and is not referred to
- * afterwards.
- */
+/* Makes a module's forward and backward functions, and all that trains it. The module may be a
+ * loss. Neither it nor the options' loss is referred to afterwards. */
 bool rfnn_shader_of_module(const rfnn_module *module, const rfnn_shader_options *options,
                            rfnn_shader **shader, rfnn_error *error);
 
@@ -46,10 +53,11 @@ typedef enum rfnn_shader_language {
 
 typedef struct rfnn_shader_info {
     const char *name;
-    /* What the code reads as NAME_WEIGHT(i). It holds them itself, unless you define that macro. A
-     * module's are its row-major weights. */
+    /* What the code reads as NAME_WEIGHT(i). A module's are its row-major weights, and in half
+     * precision then its matrices as halves. */
     const float *weights;
     size_t weight_count;
+    size_t state_floats;          /* of a module: the size of the buffer in which it is trained */
     size_t block_floats;          /* of a model: a multiple of 4 */
     const rfnn_model_info *model; /* NULL for a module */
     /* Why the code has flux and spectrum but no dose, as rfnn_model_check_dose tells; else NULL. */
@@ -65,6 +73,15 @@ bool rfnn_shader_get_text(rfnn_shader *shader, rfnn_shader_language language, co
 /* Writes NAME.glsl, NAME.hlsl and NAME.weights, the last as little-endian floats. It makes the
  * folder if that is missing. */
 bool rfnn_shader_write(rfnn_shader *shader, const char *folder, rfnn_error *error);
+
+/* Fills state[state_floats] with what a module's training starts from. That is `weights` and then
+ * zeros, but for a checkpoint's moments and steps. */
+bool rfnn_shader_fill_state(const rfnn_shader *shader, float *state, size_t capacity,
+                            rfnn_error *error);
+
+/* Makes a checkpoint of the state that your shaders have trained, to save, run or train further. */
+bool rfnn_shader_read_state(const rfnn_shader *shader, const float *state, size_t count,
+                            rfnn_module **checkpoint, rfnn_error *error);
 
 typedef struct rfnn_shader_scene {
     const rfnn_beam *beam;

@@ -150,6 +150,17 @@ bool rfnn_module_copy(const rfnn_module *module, rfnn_module_state state, rfnn_m
                             copy, error);
 }
 
+bool rfnn_module_clone(const rfnn_module *module, rfnn_allocator allocator, rfnn_module **copy,
+                       rfnn_error *error) {
+    rfnn_module source = *module;
+    source.arena.allocator = allocator;
+    const rfnn_module_state state = {
+        .first_moment = module->moments,
+        .second_moment = module->moments ? module->moments + module->info.weight_count : NULL,
+        .steps = module->info.optimiser_steps};
+    return rfnn_module_copy(&source, state, copy, error);
+}
+
 /* A graph that shares all with the module's but the list of tensors, which may be changed. */
 static rfnn_graph *with_own_tensors(const rfnn_module *module, rfnn_arena *arena) {
     rfnn_graph *graph = rfnn_arena_copy(arena, module->graph, 1, sizeof *graph);

@@ -48,6 +48,10 @@ typedef struct rfnn_module_state {
 bool rfnn_module_copy(const rfnn_module *module, rfnn_module_state state, rfnn_module **copy,
                       rfnn_error *error);
 
+/* A copy with all that the module has, a checkpoint's moments too. */
+bool rfnn_module_clone(const rfnn_module *module, rfnn_allocator allocator, rfnn_module **copy,
+                       rfnn_error *error);
+
 /* The module's tensors, with those frozen too that `differentiated` gives no gradient. That graph's
  * first tensors are the module's. NULL when memory runs out. */
 const rfnn_graph *rfnn_module_trained_tensors(const rfnn_module *module,

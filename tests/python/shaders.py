@@ -11,10 +11,12 @@ from helpers import BUILD, run
 TOOL = BUILD / "tests" / "shader_tool"
 COMPILERS = ["glsl", "hlsl", "slang"]
 
-# The buffers are `first` to `third`, which are read, and `results`.
+# The buffers are `first` to `third`, which are read, and `results`. Mesa compiles ROLLED loops
+# many times faster.
 GLSL = """#version 450
 #extension GL_GOOGLE_include_directive : require
-#extension GL_EXT_shader_atomic_float : require
+#extension GL_EXT_control_flow_attributes : require
+#define ROLLED [[dont_unroll]]
 layout(local_size_x = 8) in;
 layout(set = 0, binding = 0) readonly buffer A { float first[]; };
 layout(set = 1, binding = 0) readonly buffer B { float second[]; };
@@ -25,7 +27,8 @@ layout(set = 3, binding = 0) buffer D { float results[]; };
 #include "%s.glsl"
 void main() { uint n = gl_GlobalInvocationID.x; %s }
 """
-HLSL = """[[vk::binding(0, 0)]] StructuredBuffer<float> first;
+HLSL = """#define ROLLED [loop]
+[[vk::binding(0, 0)]] StructuredBuffer<float> first;
 [[vk::binding(0, 1)]] StructuredBuffer<float> second;
 [[vk::binding(0, 2)]] StructuredBuffer<float> third;
 [[vk::binding(0, 3)]] RWStructuredBuffer<float> results;
@@ -58,23 +61,39 @@ def slangc(*arguments):
     return spirv
 
 
-def compile_shader(folder, compiler, name, macros, body):
-    source, spirv = folder / f"user.{compiler}", folder / "user.spv"
-    source.write_text((GLSL if compiler == "glsl" else HLSL) % (macros, name, body))
+def compile_text(source, compiler, text, environment="vulkan1.0"):
+    """Writes the text to `source`, and gives the path of its SPIR-V. "slang_glsl" has Slang
+    translate it to GLSL first."""
+    spirv = source.with_suffix(".spv")
+    source.write_text(text)
     spirv.unlink(missing_ok=True)
+    entry = ["-entry", "main", "-stage", "compute", "-O0"]
     if compiler == "slang":
-        target = ["-target", "spirv", "-profile", "spirv_1_3", "-O0", "-o", spirv]
-        spirv.write_bytes(slangc(source, "-entry", "main", "-stage", "compute", *target))
-    else:
-        language = ["-D", "-e", "main"] if compiler == "hlsl" else []
-        said = run("-V", "-S", "comp", *language, source, "-o", spirv, program="glslangValidator")
-        assert "WARNING" not in said.stdout
+        target = ["-target", "spirv", "-profile", "spirv_1_3", "-o", spirv]
+        spirv.write_bytes(slangc(source, *entry, *target))
+        return spirv
+    if compiler == "slang_glsl":
+        source.write_bytes(slangc(source, *entry, "-target", "glsl", "-o", spirv))
+    flags = ["--target-env", environment, *(["-D", "-e", "main"] if compiler == "hlsl" else [])]
+    said = run("-V", "-S", "comp", *flags, source, "-o", spirv, program="glslangValidator")
+    assert "WARNING" not in said.stdout
     return spirv
 
 
-def run_shader(spirv, threads, buffers, result_count):
-    paths = [spirv.with_name(f"buffer{index}") for index in range(4)]
-    for path, values in zip(paths, [*buffers, np.zeros(result_count)], strict=True):
+def compile_shader(folder, compiler, name, macros, body):
+    text = (GLSL if compiler == "glsl" else HLSL) % (macros, name, body)
+    return compile_text(folder / f"user.{compiler}", compiler, text)
+
+
+def run_passes(passes, repeats, buffers):
+    """Runs each (SPIR-V, threads) in turn, again and again, and gives the four buffers."""
+    paths = [passes[0][0].with_name(f"buffer{index}") for index in range(4)]
+    for path, values in zip(paths, buffers, strict=True):
         np.asarray(values, np.float32).tofile(path)
-    run("run", spirv, threads // 8, *paths, program=TOOL)
-    return np.fromfile(paths[3], np.float32)
+    words = [word for spirv, threads in passes for word in (spirv, -(-threads // 8))]
+    run("run", *paths, repeats, *words, program=TOOL)
+    return [np.fromfile(path, np.float32) for path in paths]
+
+
+def run_shader(spirv, threads, buffers, result_count):
+    return run_passes([(spirv, threads)], 1, [*buffers, np.zeros(result_count)])[3]

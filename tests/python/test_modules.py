@@ -41,8 +41,8 @@ def test_a_network_is_its_weights_here_and_in_onnx_runtime(tmp_path):
         pickle.loads(pickle.dumps(network)),
     ):
         np.testing.assert_array_equal(again(X), network(X))
-    small().export_shader(tmp_path, "tiny")
-    assert "tiny" in (tmp_path / "tiny.glsl").read_text()
+    small().export_shader(tmp_path, "tiny", loss="l1")
+    assert "tiny_train(float" in (tmp_path / "tiny.glsl").read_text()
 
 
 @pytest.mark.parametrize("loss", ["l2", None])

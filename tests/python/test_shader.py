@@ -28,12 +28,12 @@ def in_world(places_m):
     return np.stack([10 + y, z - 20, 130 - x], 1)
 
 
-def pose_field(package, field, folder):
+def pose_field(package, field, folder, *flags):
     """Places on a lattice that the map to the world and back does not round off."""
     places_m = np.random.default_rng(1).integers(-15, 16, (POINTS, 3)) / 32 + 1 / 128
     places_m[:20] /= 4
     places_m.astype(np.float32).tofile(folder / "places")
-    run("shader", package, "--insist", "-o", folder)
+    run("shader", package, "--insist", "-o", folder, *flags)
     run("field", package, field, *(folder / n for n in ("places", "block", "cpu")), program=TOOL)
     flux, spectrum, doses = np.split(floats(folder / "cpu"), [POINTS, 33 * POINTS])
     expected = np.hstack([spectrum.reshape(-1, 32), flux[:, None], doses.reshape(-1, POINTS).T])
@@ -69,9 +69,10 @@ def test_a_scene_model_gives_the_cpus_dose_and_error(tmp_path):
     model, field = tmp_path / "toy.rf3m", tmp_path / "beam.rf3"
     run("toy", model, program=TOOL)
     run("predict", model, *beam.split(), "--set", "table_y=0.1", "--grid", 2, "-o", field)
-    buffers, expected = pose_field(model, field, tmp_path)
+    buffers, expected = pose_field(model, field, tmp_path, "--from_buffer")
     body = field_body(["flux", "fluence", "air_kerma", "ambient_dose", "error"])
-    spirv = compile_shader(tmp_path, "glsl", "field", FROM_BUFFERS, body)
+    macros = FROM_BUFFERS + "\n#define field_LOOP ROLLED"
+    spirv = compile_shader(tmp_path, "glsl", "field", macros, body)
     actual = run_shader(spirv, POINTS, buffers, 40 * POINTS).reshape(-1, 40)
     np.testing.assert_allclose(actual[:, :32], expected[:, :32], atol=1e-6)
     np.testing.assert_allclose(actual[:, 32:37], expected[:, 32:], rtol=1e-4)
@@ -142,10 +143,19 @@ def test_a_module_gives_its_outputs_and_both_gradients(kind, compiler, tmp_path)
         return y.reshape(-1, 3), gradient
 
     y, gradient = on_cpu(samples)
-    run("shader", paths[0], "-o", tmp_path, "--name", "net")
+    run(
+        "shader",
+        paths[0],
+        "-o",
+        tmp_path,
+        "--name",
+        "net",
+        *(["--unrolled"] if (kind, compiler) == ("narrow", "hlsl") else []),
+    )
     row = 5 + gradient.size
     # Each thread has a gradient of its own, so that no compiler needs float atomics.
     macros = f"""#define ROW {row}
+        #define net_LOOP ROLLED
         {"" if compiler == "glsl" else "static"} uint own;
         #define net_ADD_GRADIENT(i, amount) results[own + 5 + (i)] += amount
         {"#define net_WEIGHT(i) second[i]" if kind != "narrow" else ""}"""

@@ -6,8 +6,13 @@
  *       saves a scene model that is small enough to compile at once
  *   shader_tool module KIND MODULE.rfnm SAMPLES EXPECTED
  *       saves a module. A sample is x and dy; expected are every y, and then the weights' gradient
- *   shader_tool run SPIRV GROUPS FILE FILE FILE FILE
- *       runs a shader on the files as binding 0 of four sets, and writes the last back */
+ *   shader_tool learner BEFORE.rfnm SAMPLES STEPS EXPECTED
+ *       saves a checkpoint with a frozen part. A sample is x and a target; expected are the state
+ *       after those steps on the CPU, and then the mean of each component of their loss
+ *   shader_tool state MODULE.rfnm float|half STATE
+ *       the state from which that module's shader starts
+ *   shader_tool run FILE FILE FILE FILE REPEATS SPIRV GROUPS [SPIRV GROUPS]
+ *       runs shaders in turn on the files as binding 0 of four sets, and writes those back */
 #include "modules/modules.h"
 
 #include "base/file.h"
@@ -109,12 +114,81 @@ static void answer_for_module(char **words) {
     write_floats(words[3], expected, 3 * count + weights);
 }
 
-#ifdef RFNN_WITH_VULKAN
-static void run_shader(char **words) {
-    rfnn_device *device = validated_device();
-    rfnn_vk_device *d = rfnn_gpu_driver(device);
+/* `extra` floats of zeros follow it. */
+static float *state_of(const rfnn_module *module, bool half, size_t extra, size_t *count) {
+    rfnn_shader *shader;
+    assert_ok(rfnn_shader_of_module(module, &(rfnn_shader_options){.half = half}, &shader, &error));
+    *count = rfnn_shader_get_info(shader)->state_floats;
+    float *state = RFNN_NEW(test_arena(), float, *count + extra);
+    assert_ok(rfnn_shader_fill_state(shader, state, *count, &error));
+    rfnn_shader_close(shader);
+    return state;
+}
+
+static void write_state(char **words) {
+    rfnn_module *module;
     size_t count;
-    const float *code = read_floats(words[0], &count);
+    assert_ok(rfnn_module_open(words[0], &lasting, &module, &error));
+    const float *state = state_of(module, strcmp(words[1], "half") == 0, 0, &count);
+    write_floats(words[2], state, count);
+}
+
+static void train_on_cpu(char **words) {
+    size_t floats, count;
+    const float *rows = read_floats(words[1], &floats);
+    float *inputs = RFNN_NEW(test_arena(), float, floats), *targets = inputs + floats / 5 * 2;
+    for (size_t i = 0; i < floats; i++)
+        *(i % 5 < 2 ? &inputs[i / 5 * 2 + i % 5] : &targets[i / 5 * 3 + i % 5 - 2]) = rows[i];
+    const rfnn_samples samples = {inputs, targets, floats / 5};
+    rfnn_module *module, *before, *after;
+    assert_ok(
+        rfnn_module_hash_grid(&(rfnn_hash_encoding){2, 2, 9, 2, 2, 4}, &lasting, &module, &error));
+    module = new_chain(module, new_mlp((rfnn_mlp_shape){18, 3, 2, 17, RFNN_ACTIVATION_TANH, 0}));
+    assert_ok(rfnn_module_freeze(module, "1.2.weight", true, &module, &error));
+    rfnn_network *network = new_learner(
+        module, (rfnn_network_training){new_loss(RFNN_LOSS_L2, 3), 0.01F, .epsilon = 1e-3F, 0.5F});
+    rfnn_loss_report loss;
+    scramble(network, 1);
+    assert_ok(rfnn_network_train(network, &samples, 1, &error) &&
+              rfnn_network_take_loss(network, &loss, &error) &&
+              rfnn_network_checkpoint(network, &before, &error) &&
+              rfnn_module_save(before, words[0], &error) &&
+              rfnn_network_train(network, &samples, strtoul(words[2], NULL, 10), &error) &&
+              rfnn_network_take_loss(network, &loss, &error) &&
+              rfnn_network_checkpoint(network, &after, &error));
+    float *expected = state_of(after, false, 3, &count);
+    for (int c = 0; c < 3; c++)
+        expected[count + c] = (float)loss.components[c];
+    write_floats(words[3], expected, count + 3);
+}
+
+#ifdef RFNN_WITH_VULKAN
+/* rfnn itself asks for float16 only along with cooperative matrices. */
+static VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
+                                                    const VkDeviceCreateInfo *given,
+                                                    const VkAllocationCallbacks *allocator,
+                                                    VkDevice *device) {
+    VkPhysicalDevice16BitStorageFeatures storage = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES, (void *)given->pNext,
+        .storageBuffer16BitAccess = true, .uniformAndStorageBuffer16BitAccess = true};
+    const VkPhysicalDeviceShaderFloat16Int8Features halves = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES, &storage,
+        .shaderFloat16 = true};
+    VkDeviceCreateInfo info = *given;
+    info.pNext = &halves;
+    for (const VkBaseInStructure *asked = given->pNext; asked; asked = asked->pNext)
+        info.pNext = asked->sType == halves.sType ? given->pNext : info.pNext;
+    return vkCreateDevice(physical, &info, allocator, device);
+}
+
+static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL with_halves(VkInstance instance, const char *name) {
+    return strcmp(name, "vkCreateDevice") == 0 ? (PFN_vkVoidFunction)create_device
+                                               : validated_proc_addr(instance, name);
+}
+
+static rfnn_vk_pipeline pipeline_of(rfnn_vk_device *d, const char *path) {
+    size_t count;
+    const float *code = read_floats(path, &count);
     const VkShaderModuleCreateInfo module = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                              .codeSize = 4 * count,
                                              .pCode = (const uint32_t *)code};
@@ -131,23 +205,41 @@ static void run_shader(char **words) {
                             d->vk.CreateComputePipelines(d->handle, VK_NULL_HANDLE, 1, &info, NULL,
                                                          &pipeline.handle),
                             "compile it", &error));
-    rfnn_vk_launch launch = {&pipeline, .groups = {strtoul(words[1], NULL, 10), 1, 1}};
+    return pipeline;
+}
+
+static void run_shaders(char **words, int passes) {
+    static rfnn_device *device;
+    const rfnn_vulkan_options options = {.get_instance_proc_addr = with_halves,
+                                         .cache_folder = SHADER_CACHE};
+    assert_ok(rfnn_vulkan_open(&options, &device, &error));
+    rfnn_vk_launch launch = {.groups = {1, 1, 1}};
     rfnn_vulkan_resource *buffers[RFNN_VK_SETS];
-    float *floats = NULL;
+    float *floats[RFNN_VK_SETS];
+    size_t counts[RFNN_VK_SETS];
     for (int set = 0; set < RFNN_VK_SETS; set++) {
-        floats = read_floats(words[2 + set], &count);
-        assert_ok(
-            rfnn_vulkan_buffer(device, VK_NULL_HANDLE, 0, 4 * count + 4, &buffers[set], &error) &&
-            rfnn_vulkan_write(buffers[set], floats, 4 * count, &error));
+        floats[set] = read_floats(words[set], &counts[set]);
+        assert_ok(rfnn_vulkan_buffer(device, VK_NULL_HANDLE, 0, 4 * counts[set] + 4, &buffers[set],
+                                     &error) &&
+                  rfnn_vulkan_write(buffers[set], floats[set], 4 * counts[set], &error));
         launch.sets[set] = buffers[set];
     }
-    rfnn_vk_stream stream = rfnn_vk_begin(d, VK_NULL_HANDLE);
-    rfnn_vk_dispatch(&stream, &launch);
-    assert_ok(rfnn_vk_end(&stream, &error) &&
-              rfnn_vulkan_read(buffers[RFNN_VK_SETS - 1], floats, 4 * count, &error));
-    write_floats(words[1 + RFNN_VK_SETS], floats, count);
-    for (int set = 0; set < RFNN_VK_SETS; set++)
+    char **shaders = words + RFNN_VK_SETS + 1;
+    rfnn_vk_pipeline pipelines[2];
+    for (int pass = 0; pass < passes; pass++)
+        pipelines[pass] = pipeline_of(rfnn_gpu_driver(device), shaders[2 * pass]);
+    rfnn_vk_stream stream = rfnn_vk_begin(rfnn_gpu_driver(device), VK_NULL_HANDLE);
+    for (long turn = 0; turn < passes * strtol(words[RFNN_VK_SETS], NULL, 10); turn++) {
+        launch.pipeline = &pipelines[turn % passes];
+        launch.groups[0] = strtoul(shaders[turn % passes * 2 + 1], NULL, 10);
+        rfnn_vk_dispatch(&stream, &launch);
+    }
+    assert_ok(rfnn_vk_end(&stream, &error));
+    for (int set = 0; set < RFNN_VK_SETS; set++) {
+        assert_ok(rfnn_vulkan_read(buffers[set], floats[set], 4 * counts[set], &error));
+        write_floats(words[set], floats[set], counts[set]);
         rfnn_vulkan_resource_close(buffers[set]);
+    }
 }
 #endif
 
@@ -161,11 +253,15 @@ int main(int argc, char **argv) {
         answer_for_field(argv + 2);
     else if (argc == 6 && strcmp(argv[1], "module") == 0)
         answer_for_module(argv + 2);
+    else if (argc == 6 && strcmp(argv[1], "learner") == 0)
+        train_on_cpu(argv + 2);
+    else if (argc == 5 && strcmp(argv[1], "state") == 0)
+        write_state(argv + 2);
     else if (argc == 3 && strcmp(argv[1], "toy") == 0)
         save_toy(argv[2]);
 #ifdef RFNN_WITH_VULKAN
-    else if (argc == 8 && strcmp(argv[1], "run") == 0)
-        run_shader(argv + 2);
+    else if ((argc == 9 || argc == 11) && strcmp(argv[1], "run") == 0)
+        run_shaders(argv + 2, (argc - 7) / 2);
 #endif
     else
         return 2;

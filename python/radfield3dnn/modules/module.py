@@ -73,9 +73,20 @@ class Module:
         """From "input" [n, inputs] to "output" [n, outputs]."""
         _c.call(_c.lib.rfnn_module_export_onnx, self._native, path)
 
-    def export_shader(self, folder: AnyPath, name: str = "network") -> None:
-        """Writes NAME.glsl, NAME.hlsl and NAME.weights."""
-        options = _c.new("rfnn_shader_options *", {"name": name})
+    def export_shader(
+        self,
+        folder: AnyPath,
+        name: str = "network",
+        *,
+        loss: "Module | str | None" = None,
+        half: bool = False,
+        from_buffer: bool = False,
+        unrolled: bool = False,
+    ) -> None:
+        """Writes NAME.glsl, NAME.hlsl and NAME.weights. The keywords are `rfnn shader`'s flags."""
+        loss = loss_for(self, loss)
+        choices = {"name": name, "half": half, "from_buffer": from_buffer, "unrolled": unrolled}
+        options = _c.new("rfnn_shader_options *", choices | {"loss": loss and loss._native})
         with _c.make("rfnn_shader", _c.lib.rfnn_shader_of_module, self._native, options) as shader:
             _c.call(_c.lib.rfnn_shader_write, shader, folder)
 
@@ -153,3 +164,8 @@ def loss(kind: str, width: int, *, name: str | None = None) -> Module:
     """The mean of "l2", "l1", "huber", "relative_l2" or "logistic" over `width` outputs."""
     chosen = choose("loss", "rfnn_loss_kind", "RFNN_LOSS_", kind)
     return Module._make(_c.lib.rfnn_module_loss, chosen, width, options_of(name))
+
+
+def loss_for(module: Module, given: Module | str | None) -> Module | None:
+    """The built-in loss on the module's outputs, if its kind is given."""
+    return loss(given, module.outputs) if isinstance(given, str) else given

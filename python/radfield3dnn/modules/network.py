@@ -154,7 +154,7 @@ class Trainer(Network):
     ) -> None:
         if not all(value > 0 for value in (*betas, epsilon)):  # the library reads 0 as its default
             raise SettingsError("betas and epsilon must be above 0")
-        self._loss = built_in.loss(loss, module.outputs) if isinstance(loss, str) else loss
+        self._loss = built_in.loss_for(module, loss)
         self._settings: dict[str, Any] = {"betas": betas, "epsilon": epsilon}
         self._settings.update(weight_decay=weight_decay, max_gradient_norm=max_gradient_norm)
         members = [self._loss and self._loss._native, 0, *betas, epsilon]

@@ -74,7 +74,9 @@ static bool suits_halves(const rfnn_row_job *job, const rfnn_node *node) {
     const rfnn_panel panel = rfnn_panel_of(job->graph, node);
     const size_t staged_floats =
         rfnn_round_up(panel.inputs, RFNN_MAX(job->limits.matrix[2], 1)) / 2;
-    return job->limits.matrix[0] && job->stage == RFNN_STAGE_POINTS &&
+    const bool is_offered = job->in_kernel ? job->stage == RFNN_STAGE_POINTS
+                                           : job->graph->tensors[node->matrix.tensor].name != NULL;
+    return job->limits.matrix[0] && is_offered &&
            RFNN_MIN(panel.inputs, panel.outputs) >= LEAST_FP16_WIDTH &&
            staged_floats * RFNN_MAX(job->limits.matrix[1], SPILLING_SLOTS) <=
                job->limits.shared_floats / 2 &&

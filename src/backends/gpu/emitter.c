@@ -227,7 +227,8 @@ bool rfnn_loop_next(rfnn_emitter *c, rfnn_loop *loop) {
     const bool shared = loop->sharing == RFNN_AMONG_ALL;
     const int stride = shared ? c->allocation.code.lanes : 1;
     const char *name = loop->index.text = FORMAT(c, "i%d", c->loops++);
-    EMIT(c, "for (uint %s = %s; %s < %zuu; %s += %du) {\n", name, shared ? "lane" : "0u", name,
+    EMIT(c, "%sfor (uint %s = %s; %s < %zuu; %s += %du) {\n",
+         c->job->before_loops ? c->job->before_loops : "", name, shared ? "lane" : "0u", name,
          loop->count, name, stride);
     c->own_index = shared ? name : c->own_index;
     loop->outer_trips = c->trips;

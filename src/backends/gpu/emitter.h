@@ -17,7 +17,7 @@ typedef struct rfnn_location {
     rfnn_form form;
     rfnn_value last_use; /* the step that reads it last */
     rfnn_value matmul;   /* the LINEAR that this value's step computes, or 0 */
-    bool uses_fp16;      /* it is a matmul on cooperative matrices */
+    bool uses_fp16;      /* it is a matmul in half precision */
     bool floored;        /* it is a quotient that is rounded down */
     bool spilled;        /* it lies in the workspace, not in shared memory */
     size_t at, floats;   /* its offset and size, for each row */
@@ -150,6 +150,7 @@ static inline rfnn_loop rfnn_loop_to_fill(const rfnn_emitter *c, rfnn_value valu
 void rfnn_write_step(rfnn_emitter *c, rfnn_value value);
 void rfnn_write_matmul(rfnn_emitter *c, rfnn_value value);
 void rfnn_write_fp16_matmul(rfnn_emitter *c, rfnn_value value);
+void rfnn_write_fp16_vector_matmul(rfnn_emitter *c, rfnn_value value);
 
 /* fragment_steps.c */
 void rfnn_write_fragment_step(rfnn_emitter *c, rfnn_value value);

@@ -9,7 +9,7 @@ typedef struct block {
     rfnn_panel panel;
     bool packed;
     rfnn_index first;
-    int size;
+    int size, inputs_per_trip;
     const char *k_slice; /* if SPLIT_K lanes share the inputs, which of them this is */
 } block;
 
@@ -59,12 +59,12 @@ static void add_input(rfnn_emitter *c, const block *b, rfnn_index input) {
 
 static void add_all_inputs(rfnn_emitter *c, const block *b) {
     const size_t inputs = b->panel.inputs;
-    rfnn_loop trips = rfnn_loop_of(c, inputs / INPUTS_PER_TRIP, RFNN_BY_EACH);
+    rfnn_loop trips = rfnn_loop_of(c, inputs / b->inputs_per_trip, RFNN_BY_EACH);
     trips.unrolled = inputs <= (size_t)c->allocation.narrow || !trips.count;
     EACH_INDEX (trip, c, trips)
-        for (int i = 0; i < INPUTS_PER_TRIP; i++)
-            add_input(c, b, rfnn_index_at(c, trip.index, INPUTS_PER_TRIP, RFNN_FIXED(i)));
-    for (size_t i = trips.count * INPUTS_PER_TRIP; i < inputs; i++)
+        for (int i = 0; i < b->inputs_per_trip; i++)
+            add_input(c, b, rfnn_index_at(c, trip.index, b->inputs_per_trip, RFNN_FIXED(i)));
+    for (size_t i = trips.count * b->inputs_per_trip; i < inputs; i++)
         add_input(c, b, RFNN_FIXED(i));
 }
 
@@ -122,7 +122,10 @@ void rfnn_write_matmul(rfnn_emitter *c, rfnn_value value) {
                packed ? rfnn_weight_table_panel(c->job->weights, node, RFNN_PANEL_OF_FLOATS, 4, 1)
                       : rfnn_panel_of(c->graph, node),
                .packed = packed};
-    const size_t rounds = rfnn_divide_up(node->width, (size_t)lanes * MOST_SUMS);
+    const bool is_brief =
+        in_memory && (size_t)b.panel.inputs * b.panel.outputs <= c->job->limits.brief_work;
+    b.inputs_per_trip = is_brief ? 1 : INPUTS_PER_TRIP;
+    const size_t rounds = rfnn_divide_up(node->width, (size_t)lanes * (is_brief ? 4 : MOST_SUMS));
     const int size = (int)rfnn_round_up(rfnn_divide_up(node->width, rounds * lanes), 4);
     const bool splits_k = c->job->limits.is_cuda && c->job->stage != RFNN_STAGE_POINTS &&
                           lanes >= SPLIT_K &&
@@ -173,4 +176,29 @@ void rfnn_write_fp16_matmul(rfnn_emitter *c, rfnn_value value) {
     rfnn_record_access(c, 0, false, false);
     rfnn_record_access(c, value, true, false);
     c->iterations += blocks * (panel.pitch / matrix[2] + 3) * (slots / matrix[1] + 2) / 4;
+}
+
+/* For an exported shader, where each thread multiplies its own vector. That is scaled to a largest
+ * element of 1, so that neither activations nor gradients leave float16's range. */
+void rfnn_write_fp16_vector_matmul(rfnn_emitter *c, rfnn_value value) {
+    enum { ROW_HALVES = 8 }; /* cooperative vectors need rows that begin at multiples of 16 bytes */
+    const rfnn_node *node = &c->graph->nodes[value];
+    const rfnn_panel panel =
+        rfnn_weight_table_panel(c->job->halves, node, RFNN_PANEL_OF_HALVES, 1, ROW_HALVES);
+    EMIT(c, "{\nfloat row[%uu], product[%uu];\nrow[%uu] = 0.0f;\nlevel = 1e-30f;\n",
+         panel.inputs + 1, panel.outputs, panel.inputs);
+    EACH_INDEX (i, c, rfnn_loop_of(c, panel.inputs, RFNN_BY_EACH)) {
+        const char *at = rfnn_index_text(c, i.index);
+        EMIT(c, "row[%s] = %s;\nlevel = max(level, abs(row[%s]));\n", at,
+             rfnn_value_element(c, node->inputs[0], i.index), at);
+    }
+    EMIT(c, "sum = 1.0f / level;\n@_MULTIPLY(product, row, sum, %u, %u, %uu, %uu)\n", panel.outputs,
+         panel.inputs, panel.at, panel.pitch / 2);
+    EACH_INDEX (o, c, rfnn_loop_of(c, panel.outputs, RFNN_BY_EACH)) {
+        const char *addend =
+            node->input_count == 2 ? rfnn_value_element(c, node->inputs[1], o.index) : "0.0f";
+        rfnn_assign(c, value, o.index,
+                    FORMAT(c, "product[%s] * level + %s", rfnn_index_text(c, o.index), addend));
+    }
+    EMIT(c, "}\n");
 }

@@ -58,6 +58,7 @@ typedef struct rfnn_gpu_limits {
     size_t small_work;    /* the most operations in a row of a small network */
     /* Memory accesses that a small network may make, however little it computes. */
     size_t small_accesses;
+    size_t brief_work;    /* a matmul of at most this work is a short loop, not a fast one */
     size_t buffer_floats; /* the size of the largest buffer */
     /* How much of the ports or the workspace the rows of one dispatch should take. */
     size_t chunk_floats;
@@ -88,6 +89,10 @@ typedef struct rfnn_row_job {
     size_t writeback_count;
     rfnn_weight_table *weights;
     rfnn_address parameters, constants, gradient;
+    /* Only an exported shader may have these three. */
+    rfnn_address table_gradient; /* for the rows of tables, which differ between threads */
+    rfnn_weight_table *halves;   /* gets the panels of matmuls in half precision */
+    const char *before_loops;
     /* False for an exported shader. In a kernel, matmuls read panels, work that is not wanted is
      * skipped, and the points' OUTERs are left to the caller, as TOTALs always are. */
     bool in_kernel;

@@ -156,7 +156,9 @@ static void add_to_gradient(rfnn_emitter *c, const rfnn_node *node, rfnn_index i
                             const char *amount) {
     const size_t first = c->graph->tensors[node->matrix.tensor].offset;
     const rfnn_index at = rfnn_index_at(c, index, 1, RFNN_FIXED(first));
-    EMIT(c, "%s%s);\n", rfnn_address_element(c, c->job->gradient, at), amount);
+    const bool is_apart = node->op == RFNN_OP_DEPOSIT && c->job->table_gradient.open;
+    const rfnn_address sums = is_apart ? c->job->table_gradient : c->job->gradient;
+    EMIT(c, "%s%s);\n", rfnn_address_element(c, sums, at), amount);
 }
 
 static void add_outer(rfnn_emitter *c, const rfnn_node *node, rfnn_index e) {
@@ -212,7 +214,7 @@ void rfnn_write_step(rfnn_emitter *c, rfnn_value v) {
     if (location->form == RFNN_FORM_INLINE || location->form == RFNN_FORM_FUSED)
         return;
     if (location->uses_fp16)
-        rfnn_write_fp16_matmul(c, v);
+        (c->job->in_kernel ? rfnn_write_fp16_matmul : rfnn_write_fp16_vector_matmul)(c, v);
     else if (location->matmul)
         rfnn_write_matmul(c, v);
     else

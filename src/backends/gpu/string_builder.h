@@ -24,5 +24,6 @@ uint32_t rfnn_gpu_bits(float value);
 #define RFNN_LITERAL_BYTES 32
 const char *rfnn_literal(float value, char text[RFNN_LITERAL_BYTES]);
 
-/* The text of kernels/NAME, in this folder or a back end's. The build embeds them. */
+/* The text of kernels/NAME, in this folder or a back end's, or of the exported shaders' text/NAME.
+ * The build embeds them. NULL if there is none. */
 const char *rfnn_kernel_text(const char *name);

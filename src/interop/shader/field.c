@@ -22,6 +22,7 @@ static const char preface[] =
     "//   @_NO_ANSWER     the result outside the box, for dose in and beside solids, and for\n"
     "//                   the block or weights of another model; by default NaN\n"
     "//   @_FILL_SOLIDS   to give dose a value there too; it means nothing\n"
+    "//   @_LOOP          an attribute for the network's loops\n"
     "// Each function takes a position in the block's world. @_evaluate gives a @_values;\n"
     "// @_flux and the like give one member of it.\n";
 
@@ -221,9 +222,13 @@ bool rfnn_shader_open_memory(const void *bytes, size_t size, const rfnn_shader_o
     export_job m = {
         .package = {bytes, size},
         .options = {.threads = 1, .extrapolate = chosen.extrapolate, .insist = chosen.insist}};
+    if (chosen.half || chosen.loss)
+        return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
+                         "half precision and a loss are for a module's shader, not a model's");
     if (!rfnn_shader_begin(&chosen, "field", &m.shader, error))
         return false;
     rfnn_shader *s = m.shader;
+    s->unrolled |= !s->from_buffer;
     const bool ok =
         rfnn_model_load(m.package,
                         &(rfnn_model_options){.allocator = chosen.allocator, .air = chosen.air},

@@ -5,7 +5,7 @@
 
 static void require(int holds, const char *what) {
     if (!holds) {
-        fprintf(stderr, "render: this failed: %s\n", what);
+        fprintf(stderr, "Vulkan: this failed: %s\n", what);
         exit(1);
     }
 }
@@ -102,63 +102,75 @@ static VkShaderModule read_shader(const gpu *g, const char *path) {
     return shader;
 }
 
-static void make_pipeline(gpu *g, const char *spirv_path) {
+static void make_pipelines(gpu *g, const char *spirv_path, uint32_t passes) {
     const VkPipelineLayoutCreateInfo layout = {
         VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .setLayoutCount = 1,
         .pSetLayouts = &g->set_layout, .pushConstantRangeCount = 1,
         .pPushConstantRanges = &(VkPushConstantRange){VK_SHADER_STAGE_COMPUTE_BIT, 0, 128}};
     CHECK(vkCreatePipelineLayout(g->device, &layout, NULL, &g->layout));
+    uint32_t pass = 0;
+    const VkSpecializationInfo constant = {1, &(VkSpecializationMapEntry){0, 0, sizeof pass},
+                                           sizeof pass, &pass};
     const VkComputePipelineCreateInfo pipeline = {
         VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = read_shader(g, spirv_path),
-                  .pName = "main"},
+                  .pName = "main", .pSpecializationInfo = &constant},
         .layout = g->layout};
-    CHECK(vkCreateComputePipelines(g->device, VK_NULL_HANDLE, 1, &pipeline, NULL, &g->pipeline));
+    for (; pass < passes; pass++)
+        CHECK(vkCreateComputePipelines(g->device, VK_NULL_HANDLE, 1, &pipeline, NULL,
+                                       &g->pipelines[pass]));
     vkDestroyShaderModule(g->device, pipeline.stage.module, NULL);
 }
 
-void gpu_open(gpu *g, const char *spirv_path, const size_t floats[GPU_BUFFERS]) {
+void gpu_open(gpu *g, const char *spirv_path, uint32_t passes, const size_t floats[GPU_BUFFERS]) {
+    *g = (gpu){0};
     const VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                           .queueFamilyIndex = open_device(g)};
     CHECK(vkCreateCommandPool(g->device, &pool, NULL, &g->command_pool));
     for (int b = 0; b < GPU_BUFFERS; b++)
         make_buffer(g, b, floats[b]);
     make_set(g);
-    make_pipeline(g, spirv_path);
+    make_pipelines(g, spirv_path, passes);
 }
 
-void gpu_run(const gpu *g, const void *constants, size_t bytes, uint32_t groups) {
-    VkCommandBuffer commands;
+void gpu_begin(gpu *g) {
     const VkCommandBufferAllocateInfo one = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                              .commandPool = g->command_pool,
                                              .commandBufferCount = 1};
     const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+    CHECK(vkAllocateCommandBuffers(g->device, &one, &g->commands));
+    CHECK(vkBeginCommandBuffer(g->commands, &begin));
+    vkCmdBindDescriptorSets(g->commands, VK_PIPELINE_BIND_POINT_COMPUTE, g->layout, 0, 1, &g->set,
+                            0, NULL);
+}
+
+void gpu_record(const gpu *g, uint32_t pass, const void *constants, size_t bytes, uint32_t groups) {
     const VkMemoryBarrier written = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL,
                                      VK_ACCESS_SHADER_WRITE_BIT,
                                      VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
-    CHECK(vkAllocateCommandBuffers(g->device, &one, &commands));
-    CHECK(vkBeginCommandBuffer(commands, &begin));
-    vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, g->pipeline);
-    vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, g->layout, 0, 1, &g->set, 0,
-                            NULL);
-    vkCmdPushConstants(commands, g->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, (uint32_t)bytes,
+    vkCmdBindPipeline(g->commands, VK_PIPELINE_BIND_POINT_COMPUTE, g->pipelines[pass]);
+    vkCmdPushConstants(g->commands, g->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, (uint32_t)bytes,
                        constants);
-    vkCmdDispatch(commands, groups, 1, 1);
-    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+    vkCmdDispatch(g->commands, groups, 1, 1);
+    vkCmdPipelineBarrier(g->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
                          VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1,
                          &written, 0, NULL, 0, NULL);
-    CHECK(vkEndCommandBuffer(commands));
+}
+
+void gpu_submit(const gpu *g) {
+    CHECK(vkEndCommandBuffer(g->commands));
     const VkSubmitInfo submit = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
-                                 .pCommandBuffers = &commands};
+                                 .pCommandBuffers = &g->commands};
     CHECK(vkQueueSubmit(g->queue, 1, &submit, VK_NULL_HANDLE));
     CHECK(vkQueueWaitIdle(g->queue));
-    vkFreeCommandBuffers(g->device, g->command_pool, 1, &commands);
+    vkFreeCommandBuffers(g->device, g->command_pool, 1, &g->commands);
 }
 
 void gpu_close(const gpu *g) {
     vkDestroyCommandPool(g->device, g->command_pool, NULL);
-    vkDestroyPipeline(g->device, g->pipeline, NULL);
+    for (int pass = 0; pass < GPU_MOST_PASSES; pass++)
+        vkDestroyPipeline(g->device, g->pipelines[pass], NULL);
     vkDestroyPipelineLayout(g->device, g->layout, NULL);
     vkDestroyDescriptorPool(g->device, g->descriptor_pool, NULL);
     vkDestroyDescriptorSetLayout(g->device, g->set_layout, NULL);
