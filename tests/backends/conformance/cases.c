@@ -334,6 +334,35 @@ static rfnn_value faint_values(builder *b, int variant) {
     }
 }
 
+/* A layer plus products of a beam's vector with a point's scalar, of which it can take in four. */
+static rfnn_value steered_layer(builder *b, int variant) {
+    rfnn_graph *g = b->graph;
+    const int width = variant % 5 ? 13 + variant : 1;
+    rfnn_value x = layer(b, operand(b, POINT, 9), width, operand(b, BEAM, width));
+    for (int term = 0; term < variant % 6; term++) {
+        const rfnn_value column = operand(b, variant % 7 == term ? PARAMETER : BEAM, width);
+        const rfnn_value input = operand(b, POINT, 1);
+        x = rfnn_add(g, term % 2 ? rfnn_mul(g, column, input) : rfnn_mul(g, input, column), x);
+    }
+    if (variant / 6 % 2)
+        x = rfnn_add(g, rfnn_mul(g, x, operand(b, BEAM, width)), operand(b, BEAM, width));
+    return biased_layer(b, variant / 12 ? rfnn_unary(g, RFNN_OP_SIN, x) : silu_spelt_out(b, x), 3);
+}
+
+/* The result may overwrite a spent input, but not one whose element serves all the others. */
+static rfnn_value own_element(builder *b, int variant) {
+    rfnn_graph *g = b->graph;
+    const rfnn_value x = rfnn_unary(g, RFNN_OP_TANH, operand(b, variant % 2, 20));
+    const rfnn_value y = rfnn_mul(g, x, rfnn_slice(g, x, 1, 1));
+    return variant / 2 ? rfnn_unary(g, RFNN_OP_SIN, y) : y;
+}
+
+const test_case cpu_cases[] = {
+    {"steered layer", steered_layer, 24, false, false},
+    {"own element", own_element, 4, false, false},
+};
+const size_t cpu_case_count = RFNN_COUNT(cpu_cases);
+
 const test_case test_cases[] = {
     {"unary", unary, RFNN_COUNT(unary_ops) * KIND_COUNT, false, false},
     {"binary", binary, RFNN_COUNT(binary_ops) * 48, false, false},

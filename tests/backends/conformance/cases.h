@@ -24,3 +24,7 @@ typedef struct test_case {
 
 extern const test_case test_cases[];
 extern const size_t test_case_count;
+
+/* For what only the CPU back end fuses or overwrites. */
+extern const test_case cpu_cases[];
+extern const size_t cpu_case_count;

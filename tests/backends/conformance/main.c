@@ -20,14 +20,19 @@ static void count(tally *t, bool passed, const char *of, const char *name, int v
     rfnn_arena_release(&t->arena);
 }
 
+static void check_cases(tally *t, const subject *s, const test_case *cases, size_t case_count) {
+    for (const test_case *c = cases; c < cases + case_count; c++)
+        for (int v = 0; v < c->variants; v++) {
+            count(t, check_case(c, v, s, &t->arena, &t->error), s->processor.kernels, c->name, v);
+            count(t, check_lone_beam(c, v, s, &t->arena, &t->error), "a lone beam", c->name, v);
+        }
+}
+
 static void check_kernels(tally *t, const char *kernels) {
     const subject s = {{&rfnn_cpu_backend, .kernels = kernels}, .tolerance = 5e-6};
     printf("checking the %s kernels\n", kernels);
-    for (const test_case *c = test_cases; c < test_cases + test_case_count; c++)
-        for (int v = 0; v < c->variants; v++) {
-            count(t, check_case(c, v, &s, &t->arena, &t->error), kernels, c->name, v);
-            count(t, check_lone_beam(c, v, &s, &t->arena, &t->error), "a lone beam", c->name, v);
-        }
+    check_cases(t, &s, test_cases, test_case_count);
+    check_cases(t, &s, cpu_cases, cpu_case_count);
     count(t, check_functions(&s, &t->arena, &t->error), kernels, "functions", 0);
     count(t, check_lattices(&s, &t->arena, &t->error), kernels, "lattices", 0);
 }
