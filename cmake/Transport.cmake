@@ -20,7 +20,8 @@ function(rfnn_add_transport target)
     # Each file comes after those that it includes.
     set(text "")
     foreach(name ../../scene/flat.h problem.h scalar.h maths.h random.h mesh.h path.h source.h
-            interactions.h events.h grid_tally.h point_tally.h history.h on_cuda.cuh)
+            interactions.h events.h grid_tally.h shadow_rays.h point_tally.h history.h
+            on_cuda.cuh)
         set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
         file(READ ${folder}/${name} part)
         string(REGEX REPLACE "#(include|pragma once)[^\n]*" "" part "${part}")

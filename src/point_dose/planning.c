@@ -20,6 +20,7 @@
  * that may use up. */
 #define ROULETTE_SHARE 0.15
 #define LEAD_SHARE 0.7
+#define FINAL_SHARE 0.5     /* of the precision, at which a point leaves the rounds */
 #define NEGLIGIBLE_RAYS 100 /* a least score at which a point's rays cost next to nothing */
 
 static rfnn_moments kerma_at(const rfnn_dose_run *run, size_t point) {
@@ -37,7 +38,8 @@ static double mean_score(const rfnn_dose_run *run, size_t point) {
 }
 
 static bool is_pursued(const rfnn_dose_run *run, size_t point) {
-    return !run->points[point].solid && !run->points[point].is_given_up;
+    const rfnn_dose_point *p = &run->points[point];
+    return !p->solid && !p->final_weight && !p->is_given_up;
 }
 
 /* The variance is least if histories are shared as the standard deviations are. These are too noisy
@@ -78,7 +80,7 @@ static void set_least_scores(rfnn_dose_run *run, double worst_precision) {
         rfnn_dose_point *point = &run->points[i];
         float *per_score = &run->flat_points[i].v[3];
         const double mean = mean_score(run, i);
-        if (point->solid)
+        if (point->solid || point->final_weight)
             continue;
         if (!(mean > 0)) {
             *per_score = *per_score ? fminf(1e6F * *per_score, 1e24F) : 1 / FIRST_LEAST_SCORE;
@@ -108,18 +110,36 @@ static double find_worst_precision(rfnn_dose_run *run, bool *has_blank) {
     return worst;
 }
 
+static double histories_for_rare_scores(const rfnn_dose_run *run, size_t point) {
+    const double histories = RARE_SCORE / (mean_score(run, point) * run->request.precision);
+    return fmin(fmax(histories, LEAST_HISTORIES), MOST_FOR_RARE_SCORES);
+}
+
+/* So one hard point does not keep all others running. A person's points stay, since they share the
+ * effective dose. */
+static void release_easy_points(rfnn_dose_run *run) {
+    for (size_t i = 0; i < run->request.point_count; i++)
+        if (is_pursued(run, i) && !run->worn[i].faces &&
+            rfnn_dose_precision_at(run, i) <= FINAL_SHARE * run->request.precision &&
+            run->weight >= histories_for_rare_scores(run, i)) {
+            run->points[i].final_weight = run->weight;
+            run->flat_points[i].v[3] = 0;
+        }
+}
+
 static double find_least_histories(const rfnn_dose_run *run) {
     double least = LEAST_HISTORIES;
     for (size_t i = 0; i < run->request.point_count; i++)
         if (is_pursued(run, i))
-            least = fmax(least, RARE_SCORE / (mean_score(run, i) * run->request.precision));
-    return fmin(least, MOST_FOR_RARE_SCORES);
+            least = fmax(least, histories_for_rare_scores(run, i));
+    return least;
 }
 
 rfnn_dose_plan rfnn_dose_plan_round(rfnn_dose_run *run) {
     const double done = run->weight, wanted = run->request.precision;
     bool has_blank = false;
     const double worst = find_worst_precision(run, &has_blank);
+    release_easy_points(run);
     share_histories(run);
     set_least_scores(run, worst);
     if (!done)

@@ -11,10 +11,11 @@ static const rfnn_estimate unknown = {NAN, NAN};
 
 static rfnn_estimate estimate_of(const rfnn_dose_run *run, size_t point, rfnn_moments moments,
                                  double unit) {
-    if (point < run->request.point_count && run->points[point].solid)
+    const rfnn_dose_point *p = point < run->request.point_count ? &run->points[point] : NULL;
+    if (p && p->solid)
         return unknown;
-    return (rfnn_estimate){moments.sum * unit / run->weight,
-                           sqrt(moments.variance) * unit / run->weight};
+    const double weight = p && p->final_weight ? p->final_weight : run->weight;
+    return (rfnn_estimate){moments.sum * unit / weight, sqrt(moments.variance) * unit / weight};
 }
 
 static rfnn_point_dose make_point(const rfnn_dose_run *run, const rfnn_moments *scores,

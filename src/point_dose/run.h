@@ -18,6 +18,7 @@ typedef struct rfnn_dose_point {
     /* The least score that is worth a ray, in means of one history. It is also about what roulette
      * adds to a history's relative variance. */
     double least_score;
+    double final_weight; /* of the rounds that it took part in, once it has left them; else 0 */
     bool is_given_up;
 } rfnn_dose_point;
 

@@ -3,8 +3,9 @@
 #include "transport/source.h"
 
 #define TYPICAL_EV 50000
-#define HOLLOW_RATIO 0.9F /* of the patient's attenuation, below which a solid in it is a hollow   \
-                           */
+#define HOLLOW_RATIO                                                                               \
+    0.9F /* of the patient's attenuation, below which a solid in it is a hollow                    \
+          */
 
 static bool share_materials(rfnn_loader *l, const rfnn_scene *scene, rfnn_problem *problem,
                             rfnn_error *error) {
@@ -82,7 +83,8 @@ static rfnn_flat_bulk find_bulk(const rfnn_scene *scene, const rfnn_flat_solid *
     for (int i = patient; i >= 0 && i < scene->count; i++) {
         const float ratio = typical_attenuation_per_m(scene->solids[i].material) /
                             typical_attenuation_per_m(scene->solids[patient].material);
-        if (i > patient && !(ratio < HOLLOW_RATIO && boxes_overlap(&solids[i], &solids[patient])))
+        /* The box of a patient that is taken away is a point, and overlaps not even itself. */
+        if (!boxes_overlap(&solids[i], &solids[patient]) || (i > patient && ratio >= HOLLOW_RATIO))
             continue;
         if (solids[i].shape == RFNN_SHAPE_MESH || bulk.count == RFNN_BULK_PARTS)
             return (rfnn_flat_bulk){0};

@@ -124,6 +124,53 @@ static void photons_go_to_the_exposures_that_matter(void **state) {
     rfnn_dose_free(one);
 }
 
+static rfnn_dose *dose_around_body(const char *role, const rfnn_point *points, size_t count,
+                                   double precision, uint64_t seed) {
+    const char *text = rfnn_arena_format(
+        test_arena(),
+        "solids:\n"
+        "  body: {shape: cylinder, size: [0.3, 0.7, 0.2], material: G4_WATER, patient: %s}\n"
+        "  lung: {shape: ellipsoid, size: [0.2, 0.3, 0.1], material: G4_WATER, density: 0.3}\n"
+        "  fat: {shape: box, size: [0.4, 0.4, 0.1], centre: [0, 0, 0.1], material: G4_WATER, "
+        "density: 0.91}\n"
+        "  lead: {shape: box, size: [0.001, 1, 1], centre: [0.5, 0, 0], material: G4_Pb}\n",
+        role);
+    rfnn_scene *scene;
+    assert_ok(rfnn_scene_open(scratch_text("body.yaml", text), NULL, &scene, &error));
+    const rfnn_exposure exposure = view(0, 1);
+    rfnn_dose *dose =
+        dose_of(scene, &exposure, 1,
+                (rfnn_dose_request){.points = points, .point_count = count, .precision = precision},
+                (rfnn_simulate_options){.seed = seed});
+    rfnn_scene_close(scene);
+    return dose;
+}
+
+/* Only a patient's depth is guessed. The fat makes the guess too deep. */
+static void a_guess_of_the_depth_changes_no_dose(void **state) {
+    (void)state;
+    const rfnn_point points[] = {{.position_m = {-0.5F, 0, 0.5F}},
+                                 {.position_m = {-0.5F, 0, -0.5F}}};
+    rfnn_dose *guessed = dose_around_body("true", points, 2, 0.005, 0);
+    rfnn_dose *traced = dose_around_body("false", points, 2, 0.005, 1);
+    for (int i = 0; i < 2; i++)
+        assert_true(agree(guessed->points[i].air_kerma_gy, traced->points[i].air_kerma_gy));
+    rfnn_dose_free(guessed);
+    rfnn_dose_free(traced);
+}
+
+/* The second point is behind lead. The first leaves the rounds early. */
+static void an_easy_point_keeps_its_dose_beside_a_hard_one(void **state) {
+    (void)state;
+    const rfnn_point points[] = {{.position_m = {-0.5F, 0, 0.5F}}, {.position_m = {0.7F, 0, 0}}};
+    rfnn_dose *both = dose_around_body("true", points, 2, 0.02, 0);
+    rfnn_dose *alone = dose_around_body("true", points, 1, 0.02, 1);
+    assert_true(both->photons > 4 * alone->photons);
+    assert_true(agree(both->points[0].air_kerma_gy, alone->points[0].air_kerma_gy));
+    rfnn_dose_free(both);
+    rfnn_dose_free(alone);
+}
+
 enum { RANKS = 3 };
 
 typedef struct team {
@@ -229,6 +276,8 @@ int main(void) {
         cmocka_unit_test(points_agree_with_the_track_length_in_voxels),
         cmocka_unit_test(the_stated_error_is_the_spread_over_seeds),
         cmocka_unit_test(photons_go_to_the_exposures_that_matter),
+        cmocka_unit_test(a_guess_of_the_depth_changes_no_dose),
+        cmocka_unit_test(an_easy_point_keeps_its_dose_beside_a_hard_one),
         cmocka_unit_test(neither_threads_nor_ranks_change_a_bit),
         cmocka_unit_test(bad_requests_are_refused)};
     room = open_room();

@@ -90,7 +90,7 @@ typedef struct rfnn_flat_grid {
     int is_shared; /* several threads add to one copy */
 } rfnn_flat_grid;
 
-#define RFNN_KERMA_PER_SCORE 2e-13F /* in Gy cm^2: see send_ray */
+#define RFNN_KERMA_PER_SCORE 2e-13F /* in Gy cm^2: see score_per_fluence */
 
 enum { RFNN_SCORE_FLUENCE, RFNN_SCORE_KERMA, RFNN_SCORE_AMBIENT, RFNN_POINT_SCORES };
 
