@@ -78,16 +78,16 @@ class Learner:
         self.count = int(re.search(r"net_WEIGHTS (\d+)", (folder / "net.glsl").read_text())[1])
 
     def train(self, compiler, choices=(), body=TRAIN):
-        """The state, the sums of the loss, and how often a weight was skipped."""
+        """The state, the sums of the loss, and results, whose first counts skipped weights."""
         choices = ["TRAINING", *choices]
         passes = [
             (compile_pass(self.folder / f"train.{compiler[:5]}", compiler, choices, body), BATCH),
             (compile_pass(self.folder / "update.glsl", "glsl", ["TRAINING"], UPDATE), self.count),
         ]
         state, sums, _, results = run_passes(
-            passes, STEPS, [self.start, np.ones(6), self.samples, [0]]
+            passes, STEPS, [self.start, np.ones(6), self.samples, [0, 0]]
         )
-        return state, sums - 1, results[0]
+        return state, sums - 1, results
 
     def miss_in(self, state):
         """Of the weights, as a share of how far the CPU moved them."""
@@ -128,7 +128,7 @@ def test_half_precision_follows_the_cpu_and_keeps_its_copies(compiler, choices, 
 
 def test_slang_compiles_cooperative_vectors_and_float_atomics_to_their_instructions(tmp_path):
     Learner(tmp_path, "half")
-    source = tmp_path / "train.slang"
+    source = tmp_path / "train.hlsl"
     source.write_text(user_text("slang", ["TRAINING", "COOPERATIVE", "FLOAT_ATOMICS"], TRAIN))
     spirv = slangc(
         source, "-entry", "main", "-stage", "compute", "-O0", "-target", "spirv", "-o", "x"
@@ -154,16 +154,30 @@ def test_slang_differentiates_a_chain_of_the_module_and_the_users_own(tmp_path):
     }}
     [BackwardDifferentiable] float loss_of<let N : int>(rfnn_module<N, 1> module, float x[N]) {{
         return module.forward(x)[0];"""
-    assert learner.miss_in(learner.train("slang", [], body)[0]) < 1e-4
+    assert learner.miss_in(learner.train("slang", ["AUTODIFF"], body)[0]) < 1e-4
 
 
 @needs_vulkan
 def test_a_sample_that_is_not_finite_shows_in_the_loss_and_spares_the_weights(tmp_path):
     learner = Learner(tmp_path)
     learner.samples[0, 2] = np.nan
-    state, sums, skipped = learner.train("glsl")
+    state, sums, (skipped, _) = learner.train("glsl")
     assert np.isfinite(state[: 4 * learner.count]).all()
     assert np.isnan(sums[2]) and skipped > 18 * 17
+
+
+@needs_vulkan
+def test_loops_that_the_driver_cuts_short_move_no_weight(tmp_path):
+    learner = Learner(tmp_path)
+    body = f"""{SAMPLE} float components[net_COMPONENTS];
+        uint turns = 0;
+        while (turns < 70000 + net_steps()) turns++;
+        results[1] = turns;
+        net_train(x, target, components);"""
+    state, _, (skipped, turns) = learner.train("glsl", [], body)
+    if turns > 70000:
+        pytest.skip("this driver runs every loop to its end")
+    assert np.array_equal(state[: learner.count], learner.start[: learner.count]) and skipped
 
 
 @needs_vulkan

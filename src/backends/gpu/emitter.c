@@ -218,7 +218,7 @@ bool rfnn_loop_next(rfnn_emitter *c, rfnn_loop *loop) {
     if (loop->unrolled)
         return unroll(c, loop);
     if (loop->written++) {
-        EMIT(c, "}\n");
+        EMIT(c, c->job->in_kernel ? "}\n" : "} }\n");
         c->trips = loop->outer_trips;
         c->loops--;
         c->own_index = loop->sharing == RFNN_AMONG_ALL ? NULL : c->own_index;
@@ -227,9 +227,10 @@ bool rfnn_loop_next(rfnn_emitter *c, rfnn_loop *loop) {
     const bool shared = loop->sharing == RFNN_AMONG_ALL;
     const int stride = shared ? c->allocation.code.lanes : 1;
     const char *name = loop->index.text = FORMAT(c, "i%d", c->loops++);
-    EMIT(c, "%sfor (uint %s = %s; %s < %zuu; %s += %du) {\n",
-         c->job->before_loops ? c->job->before_loops : "", name, shared ? "lane" : "0u", name,
-         loop->count, name, stride);
+    /* In HLSL a loop's variable outlives it, unless the loop has a block to itself. */
+    const char *before = c->job->in_kernel ? "" : "{ @_LOOP ";
+    EMIT(c, "%sfor (uint %s = %s; %s < %zuu; %s += %du) {\n", before, name, shared ? "lane" : "0u",
+         name, loop->count, name, stride);
     c->own_index = shared ? name : c->own_index;
     loop->outer_trips = c->trips;
     c->iterations += c->trips; /* the test that ends it */

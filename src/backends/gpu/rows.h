@@ -8,7 +8,8 @@
  *
  * The kernel or shader around the code defines `live`, false for a row past the end; with several
  * slots, `slot`; with several lanes, `lane` and SYNC(); with guards, `args.wanted`, and for CUDA
- * LEAVE; and if it spills, `spill`. */
+ * LEAVE; and if it spills, `spill`. An exported shader defines @_LOOP, and for halves @_MULTIPLY,
+ * and puts its name in place of the @. */
 #pragma once
 
 #include "backends/gpu/string_builder.h"
@@ -89,10 +90,9 @@ typedef struct rfnn_row_job {
     size_t writeback_count;
     rfnn_weight_table *weights;
     rfnn_address parameters, constants, gradient;
-    /* Only an exported shader may have these three. */
+    /* Only an exported shader may have these two. */
     rfnn_address table_gradient; /* for the rows of tables, which differ between threads */
     rfnn_weight_table *halves;   /* gets the panels of matmuls in half precision */
-    const char *before_loops;
     /* False for an exported shader. In a kernel, matmuls read panels, work that is not wanted is
      * skipped, and the points' OUTERs are left to the caller, as TOTALs always are. */
     bool in_kernel;

@@ -19,6 +19,7 @@ static const char preface[] =
     "//   @_FLOAT_ATOMICS   if the device has them\n"
     "//   @_NO_SUBGROUPS    if it has none, or outside a compute shader\n"
     "//   @_COOPERATIVE     to multiply an export in half precision by cooperative vectors\n"
+    "//   @_AUTODIFF        in a .slang file, for @_apply and @_module, which bwd_diff takes\n"
     "//   @_LOOP            an attribute for the network's loops\n"
     "// or, in place of a buffer and training,\n"
     "//   @_WEIGHT(i)                 weight i, row-major\n"
@@ -64,9 +65,11 @@ static const rfnn_graph *graph_of(const export_job *job, function kind) {
     return g;
 }
 
-/* Adds the statements of a function, which write `result`, and its closing bracket. */
+/* Adds the statements of a function, which write `result`. */
 static bool put_body(export_job *job, const rfnn_graph *graph, const char *result,
                      rfnn_error *error) {
+    if (!graph)
+        return RFNN_FAIL_MEMORY(error);
     if (!rfnn_graph_check(graph, error))
         return false;
     rfnn_weight_table_turn_to(&job->constants, graph);
@@ -86,10 +89,7 @@ static bool put_body(export_job *job, const rfnn_graph *graph, const char *resul
                                .gradient = {"@_ADD_GRADIENT(", ", ", 0},
                                .table_gradient = {"@_ADD_TABLE_GRADIENT(", ", ", 0}};
     rfnn_writeback writeback = {{result, "]", 0}, graph->outputs[0].value, .needed_by = 1};
-    if (!rfnn_shader_put_rows(job->shader, rows, &writeback, 1, error))
-        return false;
-    PUT(job->shader, "}\n");
-    return true;
+    return rfnn_shader_put_rows(job->shader, rows, &writeback, 1, error);
 }
 
 /* Gives the graph of the backward function. */
@@ -100,18 +100,19 @@ static bool put_functions(export_job *job, const rfnn_graph **backward, rfnn_err
     if (!put_body(job, graph_of(job, FORWARD), "y[", error))
         return false;
     PUT(s,
-        "void @_backward(float x[@_INPUTS], %sfloat dy[@_OUTPUTS], out float dx[@_INPUTS]) {\n"
+        "}\nvoid @_backward(float x[@_INPUTS], %sfloat dy[@_OUTPUTS], out float dx[@_INPUTS]) {\n"
         "#ifdef @_TRAINING\n@_begin_step(0u);\n#endif\n",
         target);
     *backward = graph_of(job, BACKWARD);
     if (!put_body(job, *backward, "dx[", error))
         return false;
+    PUT(s, "#ifdef @_TRAINING\n@_end_sample();\n#endif\n}\n");
     if (job->loss) {
         PUT(s, "#ifdef @_TRAINING\nvoid @_train(float x[@_INPUTS], float target[@_TARGETS], out "
                "float components[@_COMPONENTS]) {\n@_begin_step(1u);\n@_zero(components);\n");
         if (!put_body(job, graph_of(job, TRAIN), "components[", error))
             return false;
-        PUT(s, "#endif\n");
+        PUT(s, "if (!@_end_sample()) components[0] = rfnn_float_of(0x7fc00000u);\n}\n#endif\n");
     }
     if (!s->module->info.targets)
         PUT(s, "$generics\n");

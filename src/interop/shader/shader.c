@@ -71,7 +71,6 @@ bool rfnn_shader_put_rows(rfnn_shader *shader, rfnn_row_job job, rfnn_writeback 
     job.writebacks = writebacks;
     job.writeback_count = count;
     job.limits = rfnn_gpu_usual_limits();
-    job.before_loops = "@_LOOP ";
     job.limits.brief_work = 8192;
     if (!shader->unrolled) {
         job.limits.small_work = 0;

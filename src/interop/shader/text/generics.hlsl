@@ -1,4 +1,4 @@
-#ifdef __SLANG__
+#ifdef @_AUTODIFF
 #ifndef RFNN_MODULES
 #define RFNN_MODULES
 interface rfnn_module<let INPUTS : int, let OUTPUTS : int> {

@@ -21,11 +21,11 @@ struct @_loss_config { uint component_count; uint byte_offset; };
 uint @_component_count(@_loss_config config) { return min(config.component_count, uint(@_COMPONENTS)); }
 
 void @_zero(out float sums[@_COMPONENTS]) {
-    for (uint c = 0u; c < uint(@_COMPONENTS); c++) sums[c] = 0.0f;
+    @_LOOP for (uint c = 0u; c < uint(@_COMPONENTS); c++) sums[c] = 0.0f;
 }
 
 void @_add(inout float sums[@_COMPONENTS], float terms[@_COMPONENTS], @_loss_config config) {
-    for (uint c = 0u; c < @_component_count(config); c++) sums[c] += terms[c];
+    @_LOOP for (uint c = 0u; c < @_component_count(config); c++) sums[c] += terms[c];
 }
 
 #ifdef @_LOSSES
@@ -35,7 +35,7 @@ void @_atomic_add(uint byte_offset, float amount) {
 
 void @_accumulate(float sums[@_COMPONENTS], @_loss_config config) {
     bool is_alike = @_IS_ALIKE(config.byte_offset);
-    for (uint c = 0u; c < uint(@_COMPONENTS); c++) {
+    @_LOOP for (uint c = 0u; c < uint(@_COMPONENTS); c++) {
         float own = c < config.component_count ? sums[c] : 0.0f;
         float together = @_SUBGROUP_SUM(own);
         bool is_first = @_IS_FIRST();

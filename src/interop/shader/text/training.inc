@@ -22,6 +22,15 @@ void @_begin_step(uint samples) {
     }
 }
 
+// Mesa's software driver cuts a thread's loops short after 65,535 turns in all. The step is then void.
+#define @_VOID_STEP 0x80000000u
+bool @_end_sample() {
+    uint number = @_steps() + 1u, turns = 0u;
+    while (turns < 3u + (number & 1u)) turns++; // no compiler can know this count
+    if (turns < 3u) @_ATOMIC_MAX(@_state, @_SAMPLES + (number & 1u), @_VOID_STEP);
+    return turns >= 3u;
+}
+
 struct @_adam { float learning_rate; float beta1; float beta2; float epsilon; float weight_decay; };
 
 @_adam @_adam_of(float learning_rate) {
@@ -41,7 +50,7 @@ void @_update(uint i, @_adam adam) {
     uint samples = max(@_LOAD(@_state, @_SAMPLES + (number & 1u)), 1u);
     float g = rfnn_float_of(@_LOAD(@_state, @_GRADIENT + i)) / float(samples);
     @_STORE(@_state, @_GRADIENT + i, 0u);
-    if (!rfnn_is_finite(g * g)) {
+    if (!rfnn_is_finite(g * g) || samples >= @_VOID_STEP) {
         @_ATOMIC_ADD(@_state, @_SKIPPED, 1u);
         return;
     }
