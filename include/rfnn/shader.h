@@ -24,8 +24,8 @@ typedef struct rfnn_shader_options {
     /* A small network becomes straight-line code, not loops: long, but fast with the weights in it.
      * A model's always does, unless it is `from_buffer`. */
     bool unrolled;
-    /* For a module. Its dense layers of 16 or more inputs and outputs multiply in half precision.
-     */
+    /* For a module: dense layers of 16 or more inputs and outputs multiply in half precision. The
+     * code is then never unrolled. */
     bool half;
     const rfnn_module *loss; /* for a module: the code also gets NAME_train, with this loss */
     void *reserved[7];

@@ -57,14 +57,16 @@ static void a_block_checks_its_beam_and_allocates_nothing(void **state) {
 static void running_out_of_memory_is_an_error_and_never_a_shorter_text(void **state) {
     (void)state;
     rfnn_error error;
-    const rfnn_module *module = new_hashed_mlp();
+    const rfnn_module *module = new_hashed_mlp(), *loss = new_loss(RFNN_LOSS_L1, 3);
     const char *whole = NULL;
     for (long failing = 0, all = 1; failing <= all; failing += 1 + failing / 4) {
         heap h = {.failing = failing};
         rfnn_shader *shader = NULL;
         const char *text;
-        if (rfnn_shader_of_module(module, &(rfnn_shader_options){.allocator = heap_allocator(&h)},
-                                  &shader, &error) &&
+        if (rfnn_shader_of_module(
+                module,
+                &(rfnn_shader_options){.allocator = heap_allocator(&h), .half = true, .loss = loss},
+                &shader, &error) &&
             rfnn_shader_get_text(shader, RFNN_SHADER_HLSL, &text, &error)) {
             whole = whole ? whole : rfnn_arena_format(test_arena(), "%s", text);
             assert_string_equal(text, whole);
@@ -80,11 +82,41 @@ static void running_out_of_memory_is_an_error_and_never_a_shorter_text(void **st
     assert_non_null(whole);
 }
 
+static void a_checkpoint_passes_through_a_shaders_state(void **state) {
+    (void)state;
+    rfnn_error error;
+    const rfnn_network_training training = {.loss = new_loss(RFNN_LOSS_L2, 3)};
+    const rfnn_samples samples = {random_floats(2 * 30, 1), random_floats(3 * 30, 2), 30};
+    rfnn_network *whole = new_learner(new_hashed_mlp(), training);
+    const rfnn_shader_options options = {
+        .allocator = lasting.allocator, .half = true, .loss = training.loss};
+    rfnn_module *checkpoint;
+    rfnn_shader *shader;
+    assert_ok(rfnn_network_train(whole, &samples, 3, &error) &&
+              rfnn_network_checkpoint(whole, &checkpoint, &error) &&
+              rfnn_shader_of_module(checkpoint, &options, &shader, &error));
+    const size_t count = rfnn_shader_get_info(shader)->state_floats;
+    float *floats = random_floats(count, 3);
+    assert_refused(rfnn_shader_fill_state(shader, floats, count - 1, &error), "the state has");
+    assert_ok(rfnn_shader_fill_state(shader, floats, count, &error));
+    floats[0] += 1; /* as training would */
+    assert_ok(rfnn_shader_read_state(shader, floats, count, &checkpoint, &error));
+    rfnn_weight_buffer weights = weights_of(whole, RFNN_LAYOUT_ROW_MAJOR);
+    *(float *)weights.data += 1;
+    rfnn_network *resumed = new_learner(checkpoint, training);
+    assert_ok(rfnn_network_set_weights(whole, &weights, &error) &&
+              rfnn_network_train(whole, &samples, 2, &error) &&
+              rfnn_network_train(resumed, &samples, 2, &error));
+    assert_memory_equal(weights_of(resumed, weights.layout).data,
+                        weights_of(whole, weights.layout).data, weights.bytes);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_literal_reads_back_as_the_same_float),
         cmocka_unit_test(a_block_checks_its_beam_and_allocates_nothing),
         cmocka_unit_test(running_out_of_memory_is_an_error_and_never_a_shorter_text),
+        cmocka_unit_test(a_checkpoint_passes_through_a_shaders_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
