@@ -8,12 +8,15 @@
 #define PEAK_RATE 7e-3 /* of a run of SHORT_RUN_STEPS or fewer */
 #define SHORT_RUN_STEPS 8000
 #define WARM_UP_STEPS 60.0
-#define DECAY_TIMES 3.5  /* that the weight decay would shrink a weight by e, at the peak rate */
-#define LESSONS_END 0.85 /* of the schedule */
-#define DECAY_SHARE 0.8  /* the last part of the schedule, in which the rate falls to 0 */
-#define STEPS_PER_PHOTON 3e-4
-#define MOST_SETUPS 250000.0   /* that a run holds: 3 GB for the lab */
-#define REFILL_TIME_SHARE 0.25 /* of a time limit */
+#define DECAY_TIMES 2.0 /* that the weight decay would shrink a weight by e, at the peak rate */
+#define LESSONS_END 0.7 /* of the schedule */
+#define DECAY_SHARE 0.8 /* the last part of the schedule, in which the rate falls to 0 */
+#define SIDE_SHARE 0.2  /* the last part, in which a long run also learns spectra and lobes */
+#define BATCHES_PER_PHOTON 4e-4 /* in a run on this many photons or fewer: */
+#define SHORT_RUN_PHOTONS 3e7
+#define DOUBLE_BATCH_PHOTONS 1.5e8 /* from here on a step takes two batches */
+#define MOST_SETUPS 250000.0       /* that a run holds: 3 GB for the lab */
+#define REFILL_TIME_SHARE 0.25     /* of a time limit */
 #define CHECKPOINT_INTERVAL_S 60
 #define TRIAL_PHOTONS                                                                              \
     4e7 /* what a run with a time limit expects, at most, until it knows its speed */
@@ -23,13 +26,21 @@ enum { PLACES = 64, LESSON_SETUPS = 256, MOST_HISTORIES = 1 << 16, MOST_REFUSED_
 typedef struct course {
     rfnn_scene_trainer *trainer;
     rfnn_examples replay; /* this rank's share */
+    rfnn_deck deck;
     size_t lesson_setups; /* likewise */
     size_t lessons_held;  /* that it has been given, of which it holds the latest */
     int refused_steps;    /* in a row, since their gradients were not finite */
 } course;
 
+static size_t batches_in_step(const rfnn_scene_trainer *t) {
+    return (double)t->planned_photons < DOUBLE_BATCH_PHOTONS ? 1 : 2;
+}
+
+/* The more photons, the less their noise limits the model, and the more steps each is worth. */
 static double planned_steps(const rfnn_scene_trainer *t) {
-    return fmax(STEPS_PER_PHOTON * (double)t->planned_photons, 1);
+    const double photons = (double)t->planned_photons;
+    const double growth = fmin(sqrt(fmax(photons / SHORT_RUN_PHOTONS, 1)), 4);
+    return fmax(BATCHES_PER_PHOTON * growth * photons / (double)batches_in_step(t), 1);
 }
 
 static double peak_rate(const rfnn_scene_trainer *t) {
@@ -51,9 +62,13 @@ static uint64_t own_seed(const rfnn_scene_trainer *t, const char *purpose, uint6
     return rfnn_random_stream(t->seed, purpose, index * team->size + team->rank).state;
 }
 
+static bool are_sides_due(const rfnn_scene_trainer *t) {
+    return 1 - t->done.fraction <= fmax(SIDE_SHARE, SHORT_RUN_STEPS / planned_steps(t));
+}
+
 rfnn_student_options rfnn_course_student(const rfnn_scene_trainer *t) {
     return (rfnn_student_options){
-        .goal = RFNN_GOAL_DOSE,
+        .goal = are_sides_due(t) ? RFNN_GOAL_DOSE : RFNN_GOAL_KERMA,
         .places = PLACES,
         .weight_decay = (float)fmin(DECAY_TIMES / (peak_rate(t) * planned_steps(t)), 0.2),
         .processor = t->processor};
@@ -65,7 +80,8 @@ static bool open_replay(course *c, rfnn_arena *arena, rfnn_error *error) {
     const double lessons = fmin(photons / histories_for(photons), MOST_SETUPS) / LESSON_SETUPS;
     c->lesson_setups = share_of_rank(t, LESSON_SETUPS);
     return rfnn_examples_allocate(t->student.objective, ((size_t)lessons + 1) * c->lesson_setups,
-                                  PLACES, arena, &c->replay, error);
+                                  PLACES, arena, &c->replay, error) &&
+           rfnn_deck_open(c->replay.count, arena, &c->deck, error);
 }
 
 /* Those of the whole run, which are fewer than planned if time moves the schedule on. */
@@ -140,10 +156,10 @@ static bool take_step(course *c, rfnn_error *error) {
     rfnn_communicator *comm = &t->context.comm;
     const rfnn_examples held = rfnn_examples_part(
         &c->replay, 0, RFNN_MIN(c->lessons_held * c->lesson_setups, c->replay.count));
-    const size_t setups = share_of_rank(t, RFNN_BATCH_SETUPS);
+    const size_t setups = share_of_rank(t, batches_in_step(t) * RFNN_BATCH_SETUPS);
     rfnn_random random = {own_seed(t, "step", t->done.steps)};
     const bool is_shared = rfnn_comm_is_distributed(comm);
-    if (!rfnn_student_study(s, &held, setups, &random, error) ||
+    if (!rfnn_student_study(s, &held, &c->deck, setups, &random, error) ||
         (is_shared &&
          !(s->network.backend->take_gradient(s->network.session, s->optimiser.gradient, error) &&
            rfnn_comm_all_reduce_floats(comm, s->optimiser.gradient, s->objective->weight_count,
@@ -164,8 +180,15 @@ static bool take_step(course *c, rfnn_error *error) {
 }
 
 static bool is_lesson_due(const rfnn_scene_trainer *t) {
-    const double due = (double)t->done.steps / (STEPS_PER_PHOTON * LESSONS_END);
+    const double due =
+        (double)t->planned_photons * (double)t->done.steps / (planned_steps(t) * LESSONS_END);
     return !t->done.lessons || ((double)t->done.photons < due && t->done.fraction < LESSONS_END);
+}
+
+static bool take_up_sides(rfnn_scene_trainer *t, rfnn_error *error) {
+    return t->student.goal == RFNN_GOAL_DOSE || !are_sides_due(t) ||
+           rfnn_student_change_goal(&t->student, &t->teacher, RFNN_GOAL_DOSE, &t->context.arena,
+                                    error);
 }
 
 static bool follow(course *c, rfnn_error *error) {
@@ -176,8 +199,8 @@ static bool follow(course *c, rfnn_error *error) {
     while (t->done.fraction < 1) {
         double time_share;
         bool stops;
-        if ((is_lesson_due(t) && !take_new_lesson(c, error)) || !take_step(c, error) ||
-            !poll(t, started_s, &time_share, &stops, error))
+        if ((is_lesson_due(t) && !take_new_lesson(c, error)) || !take_up_sides(t, error) ||
+            !take_step(c, error) || !poll(t, started_s, &time_share, &stops, error))
             return false;
         const double by_time = first + (1 - first) * time_share, now_s = rfnn_clock_s();
         const double by_steps = (double)t->done.steps / planned_steps(t);

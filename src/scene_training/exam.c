@@ -61,11 +61,14 @@ static bool set_paper(rfnn_scene_trainer *t, const char *purpose, double size, p
 
 static bool fit_errors(rfnn_scene_trainer *t, rfnn_student *s, const paper *p, rfnn_error *error) {
     rfnn_random random = rfnn_random_stream(t->seed, "errors", 0);
+    rfnn_deck deck;
+    if (!rfnn_deck_open(p->examples.count, &t->context.arena, &deck, error))
+        return false;
     for (int step = 0; step < FIT_STEPS; step++) {
         const rfnn_rates rates = {.rate = FIT_RATE * (1 - (float)step / FIT_STEPS),
                                   .gradient_factor = 1.0F / (RFNN_BATCH_SETUPS * PLACES)};
         bool is_applied;
-        if (!rfnn_student_study(s, &p->examples, RFNN_BATCH_SETUPS, &random, error) ||
+        if (!rfnn_student_study(s, &p->examples, &deck, RFNN_BATCH_SETUPS, &random, error) ||
             !rfnn_optimiser_update(&s->optimiser, rates, false, &is_applied, error))
             return false;
     }

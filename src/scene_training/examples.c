@@ -37,3 +37,18 @@ rfnn_work rfnn_examples_work(const rfnn_examples *examples) {
         work.inputs[port] = examples->values[port];
     return work;
 }
+
+bool rfnn_deck_open(size_t most_cards, rfnn_arena *arena, rfnn_deck *deck, rfnn_error *error) {
+    *deck = (rfnn_deck){.cards = RFNN_NEW(arena, size_t, most_cards)};
+    for (size_t i = 0; deck->cards && i < most_cards; i++)
+        deck->cards[i] = i;
+    return deck->cards || RFNN_FAIL_MEMORY(error);
+}
+
+size_t rfnn_deck_deal(rfnn_deck *deck, size_t count, rfnn_random *random) {
+    deck->dealt %= count;
+    const size_t drawn = deck->dealt + rfnn_random_below(random, count - deck->dealt);
+    const size_t card = deck->cards[drawn];
+    deck->cards[drawn] = deck->cards[deck->dealt];
+    return deck->cards[deck->dealt++] = card;
+}

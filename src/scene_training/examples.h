@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "base/random.h"
 #include "dose/personal.h"
 
 /* Doses in RFNN_KERMA_UNIT_GY. The personal ones are those of RFNN_TAUGHT_WEARER. */
@@ -46,3 +47,15 @@ void rfnn_examples_copy(const rfnn_examples *from, size_t setup, const rfnn_exam
 
 /* The work for all of them, with no outputs yet. */
 rfnn_work rfnn_examples_work(const rfnn_examples *examples);
+
+/* Deals set-ups at random, and none twice before all have had their turn. The labels' noise then
+ * cancels sooner than with independent draws. */
+typedef struct rfnn_deck {
+    size_t *cards;
+    size_t dealt;
+} rfnn_deck;
+
+bool rfnn_deck_open(size_t most_cards, rfnn_arena *arena, rfnn_deck *deck, rfnn_error *error);
+
+/* One of the first `count`, which may grow from call to call. */
+size_t rfnn_deck_deal(rfnn_deck *deck, size_t count, rfnn_random *random);

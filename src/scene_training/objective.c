@@ -1,11 +1,15 @@
-/* A label may come from a few photons, or none. So each loss is linear in the labels, and its
- * weights depend on the prediction alone: the mean gradient is then that of the exact dose. */
+/* A label may come from a few photons, or none. So each dose's loss is linear in the labels, and
+ * its weights depend on the prediction alone: the mean gradient is then that of the exact dose. */
 #include "scene_training/objective.h"
 
 #include "dose/lobes.h"
 
 #define BEAM_WEIGHT 0.1F /* in the direct beam, where nobody stands and errors are large */
 #define SPECTRUM_WEIGHT 0.3F
+#define MISS_WEIGHT 0.01F
+#define MISS_POWER 1.5F
+#define USUAL_MISS 0.1F
+#define LEAST_MISS 0.02F
 #define STUDENT_DEGREES 4.0F /* of freedom, in the distribution of the model's errors */
 
 #define LABEL_PART(member, count)                                                                  \
@@ -45,16 +49,12 @@ static rfnn_value personal_ratios(rfnn_graph *g, rfnn_energy_axis energy,
     return rfnn_sum_groups(g, terms, RFNN_LOBE_ORDERS);
 }
 
-static rfnn_value dose_loss(rfnn_graph *g, const rfnn_scene_net *model, rfnn_value ratios,
+/* The same deviance as the air kerma's for the ratios, in which most of the labels' noise cancels,
+ * and the spectrum's cross entropy. */
+static rfnn_value side_loss(rfnn_graph *g, const rfnn_scene_net *model, rfnn_value ratios,
                             rfnn_value label, rfnn_value by_energy) {
     const rfnn_value doses = LABEL_PART(doses, RFNN_LABEL_DOSES),
                      kerma = rfnn_element(g, doses, RFNN_LABEL_KERMA);
-    const rfnn_value per_kerma = rfnn_div(g, rfnn_scalar(g, 1), rfnn_detach(g, model->kerma));
-    /* The deviance of a gamma distribution, which judges the relative error. */
-    const rfnn_value log_kerma = rfnn_log(g, model->kerma);
-    const rfnn_value of_kerma =
-        rfnn_add(g, rfnn_mul(g, kerma, rfnn_exp(g, rfnn_scale(g, log_kerma, -1))), log_kerma);
-    /* The same for the ratios, in which most of the labels' noise cancels. */
     const rfnn_value positive =
         rfnn_add(g, rfnn_soft_relu(g, ratios, 1e-4F), rfnn_constant(g, (float[]){1e-3F, 1e-5F}, 2));
     const rfnn_value of_ratios =
@@ -67,12 +67,38 @@ static rfnn_value dose_loss(rfnn_graph *g, const rfnn_scene_net *model, rfnn_val
         rfnn_sum(g, rfnn_mul(g, by_energy, rfnn_log(g, rfnn_shift(g, model->kerma_shares, 1e-9F))));
     const rfnn_value side = rfnn_sub(g, rfnn_sum(g, rfnn_mul(g, of_ratios, trust)),
                                      rfnn_scale(g, of_spectrum, SPECTRUM_WEIGHT));
-    /* Behind a shield labels are noisy, and errors matter less. */
-    const rfnn_value weight =
-        rfnn_mul(g, rfnn_shift(g, rfnn_scale(g, model->in_beam, BEAM_WEIGHT - 1), 1),
-                 rfnn_sqrt(g, rfnn_sqrt(g, rfnn_div(g, model->kerma, model->open_kerma))));
-    return rfnn_mul(g, rfnn_detach(g, weight),
-                    rfnn_add(g, of_kerma, rfnn_mul(g, rfnn_scale(g, side, 0.5F), per_kerma)));
+    return rfnn_div(g, rfnn_scale(g, side, 0.5F), rfnn_detach(g, model->kerma));
+}
+
+/* A place counts less where labels lie far from the model, be that for their noise or since the
+ * place is hard, and behind a shield, where errors matter less. */
+static rfnn_value weight_of(rfnn_graph *g, const rfnn_scene_net *model) {
+    const rfnn_value log_miss = rfnn_at_least(g, model->log_error, logf(LEAST_MISS));
+    const rfnn_value log_passed = rfnn_log(g, rfnn_div(g, model->kerma, model->open_kerma));
+    const rfnn_value exponent =
+        rfnn_sub(g, rfnn_scale(g, log_passed, 0.25F),
+                 rfnn_scale(g, rfnn_shift(g, log_miss, -logf(USUAL_MISS)), MISS_POWER));
+    return rfnn_detach(g,
+                       rfnn_mul(g, rfnn_exp(g, exponent),
+                                rfnn_shift(g, rfnn_scale(g, model->in_beam, BEAM_WEIGHT - 1), 1)));
+}
+
+/* The deviance of a gamma distribution. It is least where exp(log_mean) is the mean of x, and
+ * judges the relative error. */
+static rfnn_value deviance(rfnn_graph *g, rfnn_value x, rfnn_value log_mean) {
+    return rfnn_add(g, rfnn_mul(g, x, rfnn_exp(g, rfnn_scale(g, log_mean, -1))), log_mean);
+}
+
+/* `side` may be 0. */
+static rfnn_value dose_loss(rfnn_graph *g, const rfnn_scene_net *model, rfnn_value label,
+                            rfnn_value side) {
+    const rfnn_value kerma = LABEL_PART(doses, 1);
+    const rfnn_value of_kerma = deviance(g, kerma, rfnn_log(g, model->kerma));
+    const rfnn_value off = rfnn_shift(g, rfnn_div(g, kerma, rfnn_detach(g, model->kerma)), -1);
+    const rfnn_value of_miss = deviance(g, rfnn_clamp(g, rfnn_abs(g, off), 0, 2), model->log_error);
+    return rfnn_add(g,
+                    rfnn_mul(g, weight_of(g, model), side ? rfnn_add(g, of_kerma, side) : of_kerma),
+                    rfnn_scale(g, of_miss, MISS_WEIGHT));
 }
 
 /* The negative log-likelihood of Student's t, whose spread has the label's noise in it too. */
@@ -100,8 +126,10 @@ rfnn_graph *rfnn_scene_objective_build(const rfnn_signature *signature, const rf
     const rfnn_value by_energy =
         rfnn_input(g, RFNN_KERMA_BY_ENERGY_PORT, energy.bins, RFNN_RATE_POINT);
     const rfnn_value ratios = personal_ratios(g, energy, &model, LABEL_PART(facing, 3));
-    const rfnn_value loss = goal == RFNN_GOAL_DOSE ? dose_loss(g, &model, ratios, label, by_energy)
-                                                   : error_loss(g, &model, label);
+    const rfnn_value side =
+        goal == RFNN_GOAL_DOSE ? side_loss(g, &model, ratios, label, by_energy) : 0;
+    const rfnn_value loss =
+        goal == RFNN_GOAL_ERROR ? error_loss(g, &model, label) : dose_loss(g, &model, label, side);
     rfnn_output(g, "loss", rfnn_unary(g, RFNN_OP_TOTAL, loss), false);
     rfnn_output(g, "answer",
                 RFNN_CONCAT(g, model.kerma, rfnn_mul(g, model.kerma, ratios), model.open_kerma,

@@ -5,8 +5,9 @@
 #include "scene_training/network/scene_net.h"
 
 typedef enum rfnn_scene_goal {
-    RFNN_GOAL_DOSE, /* all but the error, from labels of any noise */
-    RFNN_GOAL_ERROR /* the error alone, from labels whose variances are known */
+    RFNN_GOAL_KERMA, /* from labels of any noise. The error learns how far they lie from it */
+    RFNN_GOAL_DOSE,  /* that, and the spectrum and the lobes */
+    RFNN_GOAL_ERROR  /* the error alone, from labels whose variances are known */
 } rfnn_scene_goal;
 
 /* What the network says of one place. */

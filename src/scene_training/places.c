@@ -3,9 +3,10 @@
 #include "transport/rays.h"
 #include "transport/source.h"
 
-#define NEAR_SHARE 0.4
-#define SHADOW_SHARE 0.27
-#define BEAM_SHARE 0.03
+#define NEAR_SHARE 0.12
+#define SHADOW_SHARE 0.24
+#define BEAM_SHARE 0.02
+#define STANDING_SHARE 0.54
 
 enum { MOST_ATTEMPTS = 10000, SHIELD_WEIGHT = 3 };
 
@@ -63,8 +64,37 @@ static bool draw_in_shadow(const rfnn_setup *setup, const rfnn_cast *cast, rfnn_
     return true;
 }
 
+typedef struct plumb_line {
+    const rfnn_scene *scene;
+    bool is_free;
+} plumb_line;
+
+static bool look_for_table(void *user, int solid, double from_m, double to_m) {
+    plumb_line *line = user;
+    const rfnn_solid_role role = line->scene->solids[solid].role;
+    (void)from_m;
+    (void)to_m;
+    return line->is_free = role != RFNN_SOLID_PATIENT && role != RFNN_SOLID_TABLE;
+}
+
+/* From a person's shin to the crown, and more often near the table, but not over or under it. */
+static bool draw_standing(const rfnn_setup *setup, double floor_m, rfnn_random *random,
+                          double place_m[3]) {
+    const double distance_m = 0.3 + 4.4 * pow(rfnn_random_uniform(random), 1.7);
+    const double lowest_m = 0.2, highest_m = 1.95;
+    draw_direction(random, 0, place_m);
+    place_m[0] *= distance_m;
+    place_m[1] *= distance_m;
+    place_m[2] = floor_m - lowest_m - (highest_m - lowest_m) * rfnn_random_uniform(random);
+    plumb_line line = {setup->world.scene, true};
+    rfnn_ray_trace(&setup->world.flat, (double[]){place_m[0], place_m[1], floor_m - lowest_m},
+                   (double[]){0, 0, -1}, highest_m - lowest_m, look_for_table, &line);
+    return line.is_free;
+}
+
 bool rfnn_place_draw(const rfnn_setup *setup, const rfnn_cast *cast,
-                     const rfnn_interval region_m[3], rfnn_random *random, float place_m[3]) {
+                     const rfnn_interval region_m[3], double floor_m, rfnn_random *random,
+                     float place_m[3]) {
     double kind = rfnn_random_uniform(random);
     for (int attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
         double at_m[3] = {0};
@@ -75,6 +105,10 @@ bool rfnn_place_draw(const rfnn_setup *setup, const rfnn_cast *cast,
             draw_in_beam(setup, random, at_m);
         else if (kind < NEAR_SHARE + BEAM_SHARE + SHADOW_SHARE && cast->plate_count)
             is_free = draw_in_shadow(setup, cast, random, at_m);
+        else if (kind > 1 - STANDING_SHARE && isfinite(floor_m))
+            is_free = draw_standing(setup, floor_m, random, at_m);
+        else if (kind > 1 - STANDING_SHARE / 3)
+            draw_near(random, at_m);
         else
             for (int axis = 0; axis < 3; axis++)
                 at_m[axis] = region_m[axis].min +

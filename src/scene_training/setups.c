@@ -11,7 +11,7 @@
 /* A network is least sure at the ends of a range, and users often ask for them. So this share of
  * the draws lands on each end. */
 #define END_SHARE 0.03
-#define NO_SHIELDS_SHARE 0.3
+#define NO_SHIELDS_SHARE 0.4
 #define SHIELD_GONE_SHARE 0.1 /* of the other set-ups, for each shield */
 
 enum { MOST_ATTEMPTS = 200 };

@@ -2,6 +2,21 @@
 
 #include "graph/passes.h"
 
+static bool compile(rfnn_student *s, const rfnn_teacher *teacher, rfnn_scene_goal goal,
+                    rfnn_arena *arena, rfnn_error *error) {
+    const rfnn_backend *backend = s->network.backend = s->processor.backend;
+    s->goal = goal;
+    s->objective = rfnn_scene_objective_build(&teacher->signature, &teacher->cast, goal,
+                                              teacher->setups.seed, arena);
+    if (!rfnn_graph_check(s->objective, error))
+        return false;
+    const rfnn_graph *with_gradient = rfnn_graph_differentiate(s->objective, RFNN_SCENE_LOSS);
+    return rfnn_graph_check(with_gradient, error) &&
+           backend->compile(with_gradient, &s->processor, arena, &s->network.program, error) &&
+           backend->open(s->network.program, RFNN_BATCH_SETUPS, &teacher->engine->threads, arena,
+                         &s->network.session, error);
+}
+
 bool rfnn_student_open(const rfnn_teacher *teacher, const rfnn_student_options *options,
                        rfnn_arena *arena, rfnn_student *s, rfnn_error *error) {
     const rfnn_threads *threads = &teacher->engine->threads;
@@ -15,21 +30,17 @@ bool rfnn_student_open(const rfnn_teacher *teacher, const rfnn_student_options *
                                          .kernels =
                                              backend->gpu ? NULL : options->processor.kernels,
                                          .threads = threads};
-    *s = (rfnn_student){.objective =
-                            rfnn_scene_objective_build(&teacher->signature, &teacher->cast,
-                                                       options->goal, teacher->setups.seed, arena),
-                        .network.backend = backend};
-    if (!rfnn_graph_check(s->objective, error))
-        return false;
-    const rfnn_graph *with_gradient = rfnn_graph_differentiate(s->objective, RFNN_SCENE_LOSS);
-    return rfnn_graph_check(with_gradient, error) &&
-           backend->compile(with_gradient, &options->processor, arena, &s->network.program,
-                            error) &&
-           backend->open(s->network.program, RFNN_BATCH_SETUPS, threads, arena, &s->network.session,
-                         error) &&
+    *s = (rfnn_student){.processor = options->processor};
+    return compile(s, teacher, options->goal, arena, error) &&
            rfnn_optimiser_open(s->objective, soap, arena, &s->optimiser, error) &&
            rfnn_examples_allocate(s->objective, RFNN_BATCH_SETUPS, options->places, arena,
                                   &s->batch, error);
+}
+
+bool rfnn_student_change_goal(rfnn_student *s, const rfnn_teacher *teacher, rfnn_scene_goal goal,
+                              rfnn_arena *arena, rfnn_error *error) {
+    return rfnn_optimiser_fetch(&s->optimiser, error) && compile(s, teacher, goal, arena, error) &&
+           rfnn_student_attach(s, arena, error);
 }
 
 bool rfnn_student_answer(const rfnn_student *s, const rfnn_examples *examples, int output,
@@ -60,12 +71,17 @@ bool rfnn_student_take_lesson(const rfnn_student *s, const rfnn_teacher *teacher
     return taken;
 }
 
-bool rfnn_student_study(rfnn_student *s, const rfnn_examples *examples, size_t setups,
-                        rfnn_random *random, rfnn_error *error) {
-    const rfnn_examples batch = rfnn_examples_part(&s->batch, 0, setups);
-    for (size_t i = 0; i < setups; i++)
-        rfnn_examples_copy(examples, rfnn_random_below(random, examples->count), &batch, i);
-    rfnn_work work = rfnn_examples_work(&batch);
-    work.gradient = true;
-    return s->network.backend->run(s->network.session, &work, error);
+bool rfnn_student_study(rfnn_student *s, const rfnn_examples *examples, rfnn_deck *deck,
+                        size_t setups, rfnn_random *random, rfnn_error *error) {
+    for (size_t first = 0; first < setups; first += RFNN_BATCH_SETUPS) {
+        const rfnn_examples batch =
+            rfnn_examples_part(&s->batch, 0, RFNN_MIN(setups - first, RFNN_BATCH_SETUPS));
+        for (size_t i = 0; i < batch.count; i++)
+            rfnn_examples_copy(examples, rfnn_deck_deal(deck, examples->count, random), &batch, i);
+        rfnn_work work = rfnn_examples_work(&batch);
+        work.gradient = true;
+        if (!s->network.backend->run(s->network.session, &work, error))
+            return false;
+    }
+    return true;
 }

@@ -4,11 +4,12 @@
 #include "point_dose/exposures.h"
 #include "point_dose/staff.h"
 #include "transport/loader.h"
+#include "transport/rays.h"
 
 #define ENERGY_BIAS 1.2 /* as rfnn_source_tabulate takes it */
 #define PER_CM2 1e-4F   /* the kernel's fluence is in 1/m^2 */
 /* The least score that is worth a ray, in means of one history. */
-#define LEAST_SCORE 7.0F
+#define LEAST_SCORE 3.5F
 
 /* Set-ups that share a spectrum, which costs more than the rest of one, and a thread. */
 enum { GROUP = 8 };
@@ -32,6 +33,7 @@ bool rfnn_teacher_open(const char *source, uint64_t seed, rfnn_engine *engine, r
                            .bins_per_ev = 1 / info->energy.bin_width_ev};
     if (!layout || !t->kerma_weights || !t->tally.responses || !t->tally.worn_tables)
         return RFNN_FAIL_MEMORY(error);
+    t->floor_m = rfnn_distance_to_slab_m(&typical.world.flat, 1);
     rfnn_solids_write_layout(t->setups.scene, &typical.beam, typical.world.solids, layout);
     return rfnn_cast_choose(&typical.world, layout, &t->cast, error) &&
            rfnn_air_kerma_weights(NULL, info->energy, t->kerma_weights, error);
@@ -66,7 +68,8 @@ static bool draw_places(const rfnn_teacher *t, const rfnn_lesson *lesson, size_t
     float *in_box = rfnn_examples_at(examples, 0, index);
     for (size_t i = 0; i < examples->places; i++) {
         float *place_m = lesson->places[index * examples->places + i].v;
-        if (!rfnn_place_draw(&lesson->setups[index], &t->cast, info->region_m, random, place_m))
+        if (!rfnn_place_draw(&lesson->setups[index], &t->cast, info->region_m, t->floor_m, random,
+                             place_m))
             return RFNN_FAIL(error, RFNN_ERROR_ARGUMENT,
                              "%s: solids fill the space around the isocentre: check their sizes",
                              t->setups.scene->name);

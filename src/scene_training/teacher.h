@@ -8,6 +8,7 @@ typedef struct rfnn_teacher {
     rfnn_setups setups;
     rfnn_signature signature;
     rfnn_cast cast;
+    double floor_m; /* its z; NaN if the scene has none */
     rfnn_engine *engine;
     rfnn_flat_points tally; /* what is the same for all lessons */
     float *kerma_weights;   /* [energy bins] */

@@ -3,6 +3,8 @@
 
 #include "scene_training/network/parts.h"
 
+#define RFNN_NEAREST_M 0.05F /* softens the distance to a spot */
+
 typedef struct rfnn_scene_builder {
     const rfnn_net *net;
     const rfnn_signature *signature;
@@ -24,11 +26,10 @@ typedef struct rfnn_scene_builder {
 rfnn_scene_builder rfnn_scene_encode_setup(const rfnn_net *net, const rfnn_signature *signature,
                                            const rfnn_cast *cast);
 
-/* steering.c. Numbers for each beam, which start at `start`. */
-rfnn_value rfnn_from_code(const rfnn_scene_builder *builder, const char *name, int width,
-                          float start);
+/* steering.c. Numbers for each beam, which start near 0. */
+rfnn_value rfnn_from_code(const rfnn_scene_builder *builder, const char *name, int width);
 
-/* Layers for each point, which the code scales and shifts at no cost for each point. In the first,
+/* Layers for each point, whose biases the code gives at no cost for each point. In the first,
  * the code gives each unit a direction of its own to compare with `heading`. A head is linear. */
 rfnn_value rfnn_steered_first_layer(const rfnn_scene_builder *builder, rfnn_value x,
                                     rfnn_vectors heading, int width);
@@ -36,6 +37,18 @@ rfnn_value rfnn_steered_layer(const rfnn_scene_builder *builder, const char *nam
                               int width);
 rfnn_value rfnn_steered_head(const rfnn_scene_builder *builder, const char *name, rfnn_value x,
                              int width);
+
+/* The sources of scatter, as a point sees them. Each value has an element for each spot. */
+typedef struct rfnn_spots {
+    rfnn_vectors places, headings; /* the latter are unit vectors towards the point */
+    rfnn_value distances;
+    rfnn_value usual_brightness;    /* air kerma at 1 m, over that of the primaries on 1 m^2 */
+    rfnn_value past_shields, shown; /* shares that get past the shields, and past all else */
+    rfnn_value features;
+} rfnn_spots;
+
+/* spots.c */
+rfnn_spots rfnn_spots_at(const rfnn_scene_builder *builder);
 
 /* The parts of the air kerma at a point, over that of the primary photons on 1 m^2. */
 typedef struct rfnn_kerma_parts {

@@ -3,7 +3,7 @@
 
 #include "dose/air.h"
 
-enum { ENCODER_WIDTH = 128, ENCODER_BLOCKS = 2 };
+enum { ENCODER_WIDTH = 96, ENCODER_BLOCKS = 3 };
 
 static void add_inputs(rfnn_scene_builder *b) {
     rfnn_graph *g = b->net->graph;
@@ -112,7 +112,7 @@ static rfnn_value encode(const rfnn_scene_builder *b) {
                      rfnn_dense(net, rfnn_name(net, "encoder.%d.out", block), inner, ENCODER_WIDTH,
                                 (rfnn_dense_start){.gain = 0.5F}));
     }
-    return rfnn_scale(g, x, 0.25F);
+    return rfnn_scale(g, x, 0.1F);
 }
 
 rfnn_scene_builder rfnn_scene_encode_setup(const rfnn_net *net, const rfnn_signature *signature,

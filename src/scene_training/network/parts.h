@@ -4,9 +4,16 @@
 #include "scene_training/network/scene_net.h"
 
 /* The beam is probed with a square of rays. Its scatter is taken to come from a few soft spots:
- * where each quarter of the beam enters the patient, where the beam leaves, and on the detector. */
+ * first where each quarter of the beam enters the patient, and then these. */
 enum { RFNN_RAYS_ACROSS = 8, RFNN_RAYS = RFNN_RAYS_ACROSS * RFNN_RAYS_ACROSS };
-enum { RFNN_ENTRY_SPOTS = 4, RFNN_EXIT_SPOT = RFNN_ENTRY_SPOTS, RFNN_DETECTOR_SPOT, RFNN_SPOTS };
+enum {
+    RFNN_ENTRY_SPOTS = 4,
+    RFNN_EXIT_SPOT = RFNN_ENTRY_SPOTS,
+    RFNN_DETECTOR_SPOT,
+    RFNN_AIR_SPOT, /* between the collimator and the patient */
+    RFNN_TABLE_SPOT,
+    RFNN_SPOTS
+};
 
 typedef struct rfnn_solid_frame {
     rfnn_vectors axes[3], centre;
@@ -64,20 +71,27 @@ rfnn_posed_plate rfnn_plate_pose(const rfnn_net *net, const rfnn_plate *plate, r
 /* For the encoder: the plate's place, and how it looks from `spot`. */
 rfnn_value rfnn_plate_features(rfnn_graph *graph, const rfnn_posed_plate *plate, rfnn_vectors spot);
 
-typedef struct rfnn_spots {
-    rfnn_vectors places;  /* [RFNN_SPOTS] */
-    rfnn_value radii;     /* [RFNN_SPOTS] */
-    rfnn_value distances; /* [RFNN_SPOTS], from the point */
-} rfnn_spots;
+/* How a plate shades the spots. Each value has an element for each spot. */
+typedef struct rfnn_shading {
+    rfnn_value opacity;       /* 0 for a plate that passes nothing */
+    rfnn_value distances;     /* from the point; only an opacity needs them */
+    struct rfnn_shadow_side { /* along each of the plate's sides */
+        rfnn_value half_plate, half_spot;
+        rfnn_value spot; /* from the plate's centre */
+    } sides[2];
+    rfnn_value height; /* of the spot over the plate */
+} rfnn_shading;
 
-typedef struct rfnn_shadow {
-    rfnn_value blocked;  /* [RFNN_SPOTS]: the share of each spot's kerma that the plate stops */
-    rfnn_value features; /* that share, and how much of the view it fills from either side */
-} rfnn_shadow;
+/* As the plate and the spots lie, with `radii` for their size, and opaque. */
+rfnn_shading rfnn_plate_shading(rfnn_graph *graph, const rfnn_posed_plate *plate,
+                                rfnn_vectors spots, rfnn_value radii);
 
-/* `opacity` [RFNN_SPOTS] is 0 for a plate that passes nothing. */
-rfnn_shadow rfnn_plate_shadow(rfnn_graph *graph, const rfnn_posed_plate *plate,
-                              const rfnn_spots *spots, rfnn_value opacity, rfnn_vectors position);
+/* The share of each spot's kerma that the plate keeps from `position`. */
+rfnn_value rfnn_plate_shadow(rfnn_graph *graph, const rfnn_posed_plate *plate,
+                             const rfnn_shading *shading, rfnn_vectors position);
+
+/* [2]: how much of the view from `position` the plate fills, and that with the sign of its side. */
+rfnn_value rfnn_plate_view(rfnn_graph *graph, const rfnn_posed_plate *plate, rfnn_vectors position);
 
 static inline rfnn_value rfnn_mean(rfnn_graph *graph, rfnn_value x) {
     return rfnn_scale(graph, rfnn_sum(graph, x), 1 / (float)RFNN_MAX(rfnn_width(graph, x), 1));

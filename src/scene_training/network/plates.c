@@ -3,6 +3,7 @@
 #include "scene_training/network/parts.h"
 
 #define LEAST_M 1e-4F
+#define LEAST_BEHIND_M 0.01F /* a shadow is as sharp there as it gets */
 
 rfnn_posed_plate rfnn_plate_pose(const rfnn_net *net, const rfnn_plate *plate, rfnn_value layout) {
     rfnn_graph *g = net->graph;
@@ -54,8 +55,8 @@ rfnn_value rfnn_plate_features(rfnn_graph *g, const rfnn_posed_plate *plate, rfn
     return RFNN_CONCAT(g, seen, pose, plate->is_present);
 }
 
-/* About the share of the view to one side that the plate fills, for a point on each side. */
-static rfnn_value filled_view(rfnn_graph *g, const rfnn_posed_plate *plate, rfnn_value at) {
+rfnn_value rfnn_plate_view(rfnn_graph *g, const rfnn_posed_plate *plate, rfnn_vectors position) {
+    const rfnn_value at = place_on(g, plate, position);
     const rfnn_value height = rfnn_element(g, at, 2), across = rfnn_slice(g, at, 0, 2);
     const rfnn_value edges =
         RFNN_CONCAT(g, rfnn_sub(g, plate->halves, across), rfnn_add(g, plate->halves, across));
@@ -67,32 +68,45 @@ static rfnn_value filled_view(rfnn_graph *g, const rfnn_posed_plate *plate, rfnn
     return RFNN_CONCAT(g, root, rfnn_mul(g, root, rfnn_squash(g, height, 0.002F)));
 }
 
-rfnn_shadow rfnn_plate_shadow(rfnn_graph *g, const rfnn_posed_plate *plate, const rfnn_spots *spots,
-                              rfnn_value opacity, rfnn_vectors position) {
+rfnn_shading rfnn_plate_shading(rfnn_graph *g, const rfnn_posed_plate *plate, rfnn_vectors spots,
+                                rfnn_value radii) {
+    const rfnn_vectors ways = rfnn_way_from(g, plate->centre, spots);
+    rfnn_shading shading = {.height = rfnn_dot(g, ways, axis_of(g, plate, 2), 0)};
+    for (int side = 0; side < 2; side++)
+        shading.sides[side] =
+            (struct rfnn_shadow_side){.half_plate = rfnn_element(g, plate->halves, side),
+                                      .half_spot = radii,
+                                      .spot = rfnn_dot(g, ways, axis_of(g, plate, side), 0)};
+    return shading;
+}
+
+rfnn_value rfnn_plate_shadow(rfnn_graph *g, const rfnn_posed_plate *plate,
+                             const rfnn_shading *shading, rfnn_vectors position) {
     const rfnn_value at = place_on(g, plate, position);
-    const rfnn_vectors to_spots = rfnn_way_from(g, plate->centre, spots->places);
-    const rfnn_value spot_height = rfnn_dot(g, to_spots, axis_of(g, plate, 2), 0);
     /* The ray crosses the plate's plane after `before`, and goes on for `behind`. */
-    const rfnn_value before = rfnn_shift(g, rfnn_abs(g, spot_height), LEAST_M);
-    const rfnn_value away = rfnn_scale(g, rfnn_unary(g, RFNN_OP_SIGN, spot_height), -1);
+    const rfnn_value before = rfnn_shift(g, rfnn_abs(g, shading->height), LEAST_M);
+    const rfnn_value away = rfnn_scale(g, rfnn_unary(g, RFNN_OP_SIGN, shading->height), -1);
     const rfnn_value behind = rfnn_relu(g, rfnn_mul(g, rfnn_element(g, at, 2), away));
-    const rfnn_value whole = rfnn_add(g, behind, before), blur = rfnn_shift(g, behind, 0.01F);
-    const rfnn_value sharpness = rfnn_div(g, rfnn_scalar(g, 1), spots->radii);
+    const rfnn_value whole = rfnn_add(g, behind, before);
+    const rfnn_value per_blur =
+        rfnn_div(g, rfnn_scalar(g, 1), rfnn_shift(g, behind, LEAST_BEHIND_M));
     rfnn_value blocked = rfnn_binary(g, RFNN_OP_LESS, rfnn_scalar(g, 0), behind);
-    for (int axis = 0; axis < 2; axis++) { /* these lengths are all `whole` times too long */
-        const rfnn_value spot = rfnn_dot(g, to_spots, axis_of(g, plate, axis), 0);
+    for (int side = 0; side < 2; side++) {
+        /* These lengths count in the spot's width, and are all `whole` times too long. */
+        const struct rfnn_shadow_side *own = &shading->sides[side];
+        const rfnn_value unit = rfnn_div(g, rfnn_scalar(g, 0.5F), own->half_spot);
         const rfnn_value crossing =
-            rfnn_add(g, rfnn_mul(g, behind, rfnn_mul(g, spot, sharpness)),
-                     rfnn_mul(g, rfnn_element(g, at, axis), rfnn_mul(g, before, sharpness)));
-        const rfnn_value half = rfnn_mul(g, rfnn_element(g, plate->halves, axis), sharpness);
-        const rfnn_value inside = rfnn_sub(g, rfnn_mul(g, whole, half), rfnn_abs(g, crossing));
-        blocked = rfnn_mul(g, blocked, rfnn_sigmoid(g, rfnn_div(g, inside, blur)));
+            rfnn_add(g, rfnn_mul(g, behind, rfnn_mul(g, own->spot, unit)),
+                     rfnn_mul(g, rfnn_element(g, at, side), rfnn_mul(g, before, unit)));
+        const rfnn_value inside = rfnn_sub(
+            g, rfnn_mul(g, whole, rfnn_mul(g, own->half_plate, unit)), rfnn_abs(g, crossing));
+        const rfnn_value covered = rfnn_shift(g, rfnn_mul(g, inside, per_blur), 0.5F);
+        blocked = rfnn_mul(g, blocked, rfnn_clamp(g, covered, 0, 1));
     }
-    if (opacity) { /* a spectrum hardens, so that what passes falls slower than an exponential */
-        const rfnn_value root =
-            rfnn_div(g, whole, rfnn_add(g, rfnn_mul(g, spots->distances, opacity), whole));
-        blocked = rfnn_mul(g, blocked, rfnn_reverse_sub(g, 1, rfnn_mul(g, root, root)));
-    }
-    const rfnn_value share = rfnn_scale(g, rfnn_sum(g, blocked), 2.0F / RFNN_SPOTS);
-    return (rfnn_shadow){blocked, RFNN_CONCAT(g, share, filled_view(g, plate, at))};
+    if (!shading->opacity)
+        return blocked;
+    /* A spectrum hardens, so that what passes falls slower than an exponential. */
+    const rfnn_value root =
+        rfnn_div(g, whole, rfnn_add(g, rfnn_mul(g, shading->distances, shading->opacity), whole));
+    return rfnn_mul(g, blocked, rfnn_reverse_sub(g, 1, rfnn_mul(g, root, root)));
 }

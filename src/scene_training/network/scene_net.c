@@ -4,7 +4,7 @@
 #include "dose/air.h"
 #include "dose/lobes.h"
 
-enum { SIDE_WIDTH = 48 };
+enum { SIDE_WIDTH = 64 };
 
 /* No photon is harder than the tube's. */
 static rfnn_value kerma_shares(const rfnn_scene_builder *b, rfnn_value side,
@@ -69,19 +69,17 @@ rfnn_scene_net rfnn_scene_net_build(const rfnn_net *net, const rfnn_signature *s
     const rfnn_value flow = rfnn_detach(g, flow_of(g, &parts));
     const rfnn_value summary =
         RFNN_CONCAT(g, rfnn_slice(g, shares, 0, OPEN), rfnn_log(g, rfnn_element(g, shares, OPEN)));
-    const rfnn_value hidden = rfnn_detach(g, parts.hidden);
-    const rfnn_value side = rfnn_steered_layer(
-        &b, "side.0", RFNN_CONCAT(g, hidden, rfnn_detach(g, parts.features), summary, flow),
-        SIDE_WIDTH);
     const rfnn_value evidence =
-        RFNN_CONCAT(g, rfnn_detach(g, side), rfnn_detach(g, parts.features), summary);
+        RFNN_CONCAT(g, rfnn_detach(g, parts.hidden), rfnn_detach(g, parts.features), summary);
+    const rfnn_value side =
+        rfnn_steered_layer(&b, "side.0", RFNN_CONCAT(g, evidence, flow), SIDE_WIDTH);
     return (rfnn_scene_net){
         .kerma = rfnn_mul(g, parts.all, b.tube_kerma),
         .open_kerma = rfnn_mul(g, open, b.tube_kerma),
         .in_beam = parts.in_beam,
         .kerma_shares = kerma_shares(&b, side, rfnn_element(g, shares, DIRECT)),
         .lobes = lobes_of(&b, side, flow, rfnn_element(g, shares, GLOW)),
-        .log_error = rfnn_dense(net, "error", evidence, 1, (rfnn_dense_start){.bias = -3})};
+        .log_error = rfnn_dense(net, "error", evidence, 1, (rfnn_dense_start){.bias = -2})};
 }
 
 void rfnn_scene_net_add_outputs(rfnn_graph *g, const rfnn_signature *signature,

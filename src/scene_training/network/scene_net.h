@@ -1,6 +1,6 @@
 /* SceneNet: the model that is learnt from a scene (docs/reference/models.md#scenenet).
  *
- *   solids, beam -> rays through the patient -+-> encoder -> spots, and a gain and shift a layer
+ *   solids, beam -> rays through the patient -+-> encoder -> spots, and the layers' biases
  *   tube spectrum -> hardness ----------------+                |
  *                                                              v
  *   position -> shadows of the plates from each spot -> hidden layers -> brightness of each spot,
@@ -8,7 +8,7 @@
  *                              v                                 v
  *        air kerma = direct beam + sum over the spots of brightness * shadow / distance^2 + glow
  *                                                                |
- *                                                 side layers -> spectrum, lobes, error
+ *                                                 side layer -> spectrum, lobes; error
  */
 #pragma once
 

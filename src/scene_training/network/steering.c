@@ -1,8 +1,7 @@
 #include "scene_training/network/builder.h"
 
-rfnn_value rfnn_from_code(const rfnn_scene_builder *b, const char *name, int width, float start) {
-    return rfnn_dense(b->net, name, b->code, width,
-                      (rfnn_dense_start){.gain = 0.1F, .bias = start});
+rfnn_value rfnn_from_code(const rfnn_scene_builder *b, const char *name, int width) {
+    return rfnn_dense(b->net, name, b->code, width, (rfnn_dense_start){.gain = 0.1F});
 }
 
 static rfnn_value product(const rfnn_scene_builder *b, const char *name, rfnn_value x, int width,
@@ -15,7 +14,7 @@ static rfnn_value product(const rfnn_scene_builder *b, const char *name, rfnn_va
 }
 
 static rfnn_value shift_of(const rfnn_scene_builder *b, const char *name, int width) {
-    return rfnn_from_code(b, rfnn_name(b->net, "%s.shift", name), width, 0);
+    return rfnn_from_code(b, rfnn_name(b->net, "%s.shift", name), width);
 }
 
 rfnn_value rfnn_steered_first_layer(const rfnn_scene_builder *b, rfnn_value x, rfnn_vectors heading,
@@ -32,10 +31,7 @@ rfnn_value rfnn_steered_first_layer(const rfnn_scene_builder *b, rfnn_value x, r
 
 rfnn_value rfnn_steered_layer(const rfnn_scene_builder *b, const char *name, rfnn_value x,
                               int width) {
-    rfnn_graph *g = b->net->graph;
-    const rfnn_value own = product(b, name, x, width, 1.4F, 0);
-    const rfnn_value gain = rfnn_from_code(b, rfnn_name(b->net, "%s.gain", name), width, 1);
-    return rfnn_silu(g, rfnn_add(g, rfnn_mul(g, own, gain), shift_of(b, name, width)));
+    return rfnn_silu(b->net->graph, product(b, name, x, width, 1.4F, shift_of(b, name, width)));
 }
 
 rfnn_value rfnn_steered_head(const rfnn_scene_builder *b, const char *name, rfnn_value x,
