@@ -4,7 +4,7 @@
 
 #include "dose/lobes.h"
 
-#define BEAM_WEIGHT 0.1F /* in the direct beam, where nobody stands and errors are large */
+#define BEAM_WEIGHT 0.25F /* in the direct beam, where nobody stands and errors are large */
 #define SPECTRUM_WEIGHT 0.3F
 #define MISS_WEIGHT 0.01F
 #define MISS_POWER 1.5F

@@ -39,7 +39,8 @@ static void read_tube(rfnn_scene_builder *b) {
             column[(size_t)(bins + f) * axis->bins] =
                 (float)(kerma * exp(-fmin(pow(filters_ev[f] / energy_ev, 3), 40)));
     }
-    const rfnn_value sums = rfnn_linear(g, matrix, b->inputs[RFNN_INPUT_SPECTRUM], 0);
+    const rfnn_value photons = rfnn_share_of_sum(g, b->inputs[RFNN_INPUT_SPECTRUM], 1e-30F);
+    const rfnn_value sums = rfnn_linear(g, matrix, photons, 0);
     b->tube_kerma = rfnn_shift(g, rfnn_sum(g, rfnn_slice(g, sums, 0, bins)), 1e-10F);
     const rfnn_value shares = rfnn_div(g, sums, b->tube_kerma);
     b->tube_shares = rfnn_slice(g, shares, 0, bins);
