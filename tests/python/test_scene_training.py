@@ -79,7 +79,7 @@ def trained(tmp_path_factory):
 
 def test_a_small_scene_is_learnt(trained):
     done, _ = trained
-    assert done.steps == 150 and not done.dose_refusal
+    assert done.steps == 200 and not done.dose_refusal
     assert done.scores["unshielded"].air_kerma.median < 0.1
     assert done.scores["unshielded"].hp10.median < 0.12
     assert done.scores["in_beam"].air_kerma.median < 0.15
@@ -165,8 +165,8 @@ def test_python_stops_with_a_true_message_and_resumes(tmp_path):
     with pytest.raises(KeyboardInterrupt, match="with a checkpoint"):
         rf.train_scene(definition, **options, photons=3e4, seed=2, progress=stop_from(0.3))
     done = rf.train_scene(definition, **options, resume=True, progress=reports.append)
-    assert (done.seed, done.steps, done.package) == (2, 9, package_in(tmp_path))
-    assert any("resuming at 56 %" in report.note for report in reports)
+    assert (done.seed, done.steps, done.package) == (2, 12, package_in(tmp_path))
+    assert any("resuming at 42 %" in report.note for report in reports)
     with pytest.raises(ValueError, match="photons"):
         rf.train_scene(definition, **options, photons=0)
 
@@ -188,7 +188,7 @@ def test_two_ranks_take_over_a_stopped_run_and_learn(tmp_path, monkeypatch):
         alone.send_signal(signal.SIGINT)
         assert "stopped" in alone.stderr.read()
     table, notes = finish(launch(2, *arguments, "--resume"))
-    assert "90 steps" in notes and table.count("package:") == 1
+    assert "120 steps" in notes and table.count("package:") == 1
     scores = run_json("info", package_in(tmp_path))["metrics"]
     assert scores["test_unshielded_air_kerma_median"] < 0.15
 

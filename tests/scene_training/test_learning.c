@@ -109,17 +109,36 @@ static void scale_labels(const rfnn_examples *examples, float factor) {
         examples->values[port][i] *= factor;
 }
 
+static bool has_gradient(const rfnn_student *student, const float *gradient, const char *layer) {
+    const rfnn_graph *graph = student->objective;
+    bool has = false;
+    for (const rfnn_tensor *t = graph->tensors + 1; t < graph->tensors + graph->tensor_count; t++)
+        for (int i = 0; t->name && strstr(t->name, layer) && i < t->rows * t->columns; i++)
+            has |= gradient[t->offset + i] != 0;
+    return has;
+}
+
+/* The error's layer learns the labels' noise, so it is left out. */
+static const float *dose_gradient_of(const rfnn_examples *examples) {
+    const rfnn_graph *graph = room.student.objective;
+    float *gradient = gradient_of(&room.student, examples);
+    for (const rfnn_tensor *t = graph->tensors + 1; t < graph->tensors + graph->tensor_count; t++)
+        if (t->name && strstr(t->name, "error."))
+            memset(gradient + t->offset, 0, sizeof(float) * t->rows * t->columns);
+    return gradient;
+}
+
 /* A label that is 0 in three cases of four, and else four times the dose, teaches that dose. */
 static void noise_in_the_labels_leaves_the_mean_gradient(void **state) {
     (void)state;
     rfnn_lesson lesson;
     draw_lesson(&room, 2, 3, &lesson);
     label_lesson(&room, 1, 256, &lesson);
-    const float *exact = gradient_of(&room.student, &lesson.examples);
+    const float *exact = dose_gradient_of(&lesson.examples);
     scale_labels(&lesson.examples, 4);
-    const float *lucky = gradient_of(&room.student, &lesson.examples);
+    const float *lucky = dose_gradient_of(&lesson.examples);
     scale_labels(&lesson.examples, 0);
-    const float *empty = gradient_of(&room.student, &lesson.examples);
+    const float *empty = dose_gradient_of(&lesson.examples);
     double *mean = RFNN_NEW(test_arena(), double, room.student.objective->weight_count);
     for (size_t i = 0; i < room.student.objective->weight_count; i++)
         mean[i] = 0.25 * lucky[i] + 0.75 * empty[i];
@@ -158,11 +177,58 @@ static void fitting_the_error_follows_finite_differences_and_moves_nothing_else(
     rfnn_arena_release(&lesson.arena);
 }
 
+static void the_side_layers_join_in_without_a_change_to_the_kerma(void **state) {
+    (void)state;
+    classroom own;
+    open_classroom(write_scene(), RFNN_GOAL_KERMA, PLACES, &own);
+    rfnn_student *student = &own.student;
+    rfnn_lesson lesson;
+    draw_lesson(&own, 1, 5, &lesson);
+    label_lesson(&own, 1, 64, &lesson);
+    const float *gradient = gradient_of(student, &lesson.examples);
+    assert_true(has_gradient(student, gradient, "hidden.") &&
+                !has_gradient(student, gradient, "side."));
+    memcpy(student->optimiser.gradient, gradient, student->objective->weight_count * sizeof(float));
+    float kermas[3][PLACES]; /* before a step, after it, and with the new goal */
+    bool is_applied;
+    assert_ok(
+        rfnn_student_answer(student, &lesson.examples, RFNN_SCENE_KERMA, kermas[0], &error) &&
+        rfnn_optimiser_update(&student->optimiser,
+                              (rfnn_rates){.rate = 0.01F, .gradient_factor = 1}, true, &is_applied,
+                              &error) &&
+        rfnn_student_answer(student, &lesson.examples, RFNN_SCENE_KERMA, kermas[1], &error) &&
+        rfnn_student_change_goal(student, &own.teacher, RFNN_GOAL_DOSE, test_arena(), &error) &&
+        rfnn_student_answer(student, &lesson.examples, RFNN_SCENE_KERMA, kermas[2], &error));
+    assert_memory_not_equal(kermas[0], kermas[1], sizeof kermas[0]);
+    for (int i = 0; i < PLACES; i++)
+        assert_near(kermas[2][i] / kermas[1][i], 1, 1e-5);
+    assert_true(has_gradient(student, gradient_of(student, &lesson.examples), "side."));
+    rfnn_arena_release(&lesson.arena);
+}
+
+static void a_deck_deals_each_card_once_in_a_round_also_after_it_has_grown(void **state) {
+    (void)state;
+    enum { CARDS = 50, ROUNDS = 3 };
+    rfnn_deck deck;
+    rfnn_random random = {1};
+    assert_ok(rfnn_deck_open(CARDS, test_arena(), &deck, &error));
+    int dealt[CARDS] = {0}, in_order = 0;
+    for (int turn = 0; turn < CARDS * ROUNDS; turn++) {
+        const size_t held = turn < 7 ? 10 : CARDS, card = rfnn_deck_deal(&deck, held, &random);
+        assert_true(card < held);
+        assert_int_equal(dealt[card]++, turn / CARDS);
+        in_order += (int)card == turn % CARDS;
+    }
+    assert_true(in_order < CARDS / 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(labels_of_16_histories_have_the_simulated_dose_as_their_mean),
         cmocka_unit_test(the_gradient_is_the_reference_executors),
         cmocka_unit_test(noise_in_the_labels_leaves_the_mean_gradient),
+        cmocka_unit_test(the_side_layers_join_in_without_a_change_to_the_kerma),
+        cmocka_unit_test(a_deck_deals_each_card_once_in_a_round_also_after_it_has_grown),
         cmocka_unit_test(fitting_the_error_follows_finite_differences_and_moves_nothing_else)};
     return cmocka_run_group_tests(tests, set_up, NULL);
 }

@@ -111,10 +111,10 @@ static void a_plate_shades_the_points_whose_rays_meet_it(void **state) {
     rfnn_graph *g = rfnn_graph_new(test_arena());
     const rfnn_posed_plate plate = rfnn_plate_pose(&(rfnn_net){g, 0}, screen, add_layout(g));
     const rfnn_vectors position = rfnn_vectors_of(g, rfnn_input(g, "position", 3, RFNN_RATE_POINT));
-    const rfnn_spots spot = {
-        .places = rfnn_vectors_of(g, rfnn_constant(g, (float[]){0.125F, -0.25F, 0.0625F}, 3)),
-        .radii = rfnn_scalar(g, 1e-5F)};
-    rfnn_output(g, "blocked", rfnn_plate_shadow(g, &plate, &spot, 0, position).blocked, true);
+    const rfnn_vectors spot =
+        rfnn_vectors_of(g, rfnn_constant(g, (float[]){0.125F, -0.25F, 0.0625F}, 3));
+    const rfnn_shading shading = rfnn_plate_shading(g, &plate, spot, rfnn_scalar(g, 1e-5F));
+    rfnn_output(g, "blocked", rfnn_plate_shadow(g, &plate, &shading, position), true);
     float points[POINTS][3];
     double blocked[POINTS];
     rfnn_random random = {1};
@@ -158,6 +158,20 @@ static void a_shadow_begins_right_behind_the_screen(void **state) {
     answer_at(&room, &lesson, points, answers);
     assert_near(answers[0].doses[RFNN_LABEL_KERMA] / answers[0].unshielded_kerma, 1, 1e-4);
     assert_true(answers[1].doses[RFNN_LABEL_KERMA] < 0.3 * answers[1].unshielded_kerma);
+}
+
+static void the_scale_of_the_tubes_spectrum_does_not_count(void **state) {
+    (void)state;
+    const rfnn_point points[] = {{.position_m = {0.8F, 0.5F}}, {.position_m = {-1, 0, 0.5F}}};
+    const rfnn_graph *g = room.student.objective;
+    const int port = rfnn_find_port(g->inputs, g->input_count, "spectrum");
+    rfnn_scene_answer shares[PLACES], counts[PLACES];
+    answer_at(&room, &lesson, points, shares);
+    for (size_t bin = 0; bin < lesson.examples.floats[port]; bin++)
+        lesson.examples.values[port][bin] *= 1e9F;
+    answer_at(&room, &lesson, points, counts);
+    for (int i = 0; i < PLACES; i++)
+        assert_near(counts[i].doses[RFNN_LABEL_KERMA] / shares[i].doses[RFNN_LABEL_KERMA], 1, 1e-5);
 }
 
 /* On the axis, at `along_m` past the isocentre and 10 cm further. */
@@ -217,6 +231,7 @@ int main(void) {
         cmocka_unit_test(the_probes_chords_are_those_of_the_transports_rays),
         cmocka_unit_test(a_plate_shades_the_points_whose_rays_meet_it),
         cmocka_unit_test(a_shadow_begins_right_behind_the_screen),
+        cmocka_unit_test(the_scale_of_the_tubes_spectrum_does_not_count),
         cmocka_unit_test(the_beam_in_free_air_needs_no_training),
         cmocka_unit_test(nor_does_it_far_past_the_isocentre_if_nothing_is_there),
         cmocka_unit_test(nor_does_a_cone_in_a_vacuum)};
