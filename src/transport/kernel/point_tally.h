@@ -12,7 +12,7 @@
 #define AIR_SCORE 0.5F   /* in 1/m^2: what a collision in the air is taken to score, for roulette */
 
 INLINE void points_emission(point_tally *tally, const photon *p, real random, mask happens) {
-    EACH_POINT (tally, point) {
+    EACH_POINT (tally) {
         const bearing b = bearing_of(p->position_m, splat_triple(tally->places[point].v));
         const real per_sr = emitted_per_sr(&tally->context->exposure->source, b.direction);
         const offer o = {p->position_m, p->energy_ev, p->weight * per_sr * b.per_m * b.per_m,
@@ -89,7 +89,7 @@ INLINE void scatter_to_point(point_tally *tally, int point, const emitter *e, tr
 INLINE void scatter_in_air(point_tally *tally, const flight_step *s, mask happens) {
     const photon *p = &s->photon;
     const emitter e = emitter_of(tally, p, s->material);
-    EACH_POINT (tally, point) {
+    EACH_POINT (tally) {
         const triple way_m = minus(splat_triple(tally->places[point].v), p->position_m);
         /* If the step ends short of the closest approach, its nearer end takes that part. */
         const real closest_m = min_of(max_of(dot(way_m, p->direction), s->from_m), s->to_m);
@@ -118,7 +118,7 @@ INLINE void scatter_in_shield(point_tally *tally, const flight_step *s, mask hap
         const triple at_m = along(p->position_m, p->direction, s->from_m + flown_m);
         const real collisions =
             p->weight * e.per_m * transmission(min_of(depth, splat(MOST_DEPTH))) * span * raised_m;
-        EACH_POINT (tally, point)
+        EACH_POINT (tally)
             scatter_to_point(tally, point, &e, at_m, collisions, happens & (depth < MOST_DEPTH));
     }
 }
@@ -157,7 +157,7 @@ STAGE void scatter_at_impacts(point_tally *tally, int least) {
         const mask taken = POP(tally->impacts, hit);
         const photon *p = &hit.photon;
         const emitter e = emitter_of(tally, p, hit.material);
-        EACH_POINT (tally, point)
+        EACH_POINT (tally)
             scatter_to_point(tally, point, &e, p->position_m, p->weight, taken);
     }
 }

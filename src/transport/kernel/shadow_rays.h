@@ -44,8 +44,8 @@ typedef struct point_tally {
     QUEUE(shadow_ray) rays;
 } point_tally;
 
-/* Of those that get rays. */
-#define EACH_POINT(tally, point)                                                                   \
+/* A loop of `point` over those that get rays. */
+#define EACH_POINT(tally)                                                                          \
     for (int point = 0; point < (tally)->points->count; point++)                                   \
         if ((tally)->places[point].v[3] > 0)
 
@@ -56,10 +56,10 @@ INLINE void points_begin(point_tally *tally, const context *c, float worth, unsi
     tally->scores = tally->points->scores + (rfnn_count)task * tally->points->size;
     tally->worth = worth;
     int count = 0;
-    EACH_POINT (tally, point)
+    EACH_POINT (tally)
         count++;
     tally->mean_worth = 0;
-    EACH_POINT (tally, point)
+    EACH_POINT (tally)
         tally->mean_worth += worth * tally->places[point].v[3] / (float)count;
     tally->air_steps.count = tally->shield_steps.count = tally->impacts.count = 0;
     tally->offers.count = tally->rays.count = 0;
