@@ -47,6 +47,7 @@ class Model:
     product `dap_gy_cm2`, and are NaN inside the patient. A model that is not `absolute` has no
     units. One that failed its test raises UntrustedError for those three, unless you `insist`.
     A scene model, such as "lab", also gives "error": their relative standard error.
+    A warning tells of a model that leaves out the direct beam, or whose ratios are not physical.
     """
 
     def __init__(
@@ -81,6 +82,7 @@ class Model:
         self.scene_inputs = inputs_from_c(info.scene_inputs, info.scene_input_count)
         self.typical_error = {"scatter": info.scatter_error, "beam": info.beam_error}
         """Of the air kerma in its test, as shares; NaN if the package does not tell."""
+        _c.warn(info.remark)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Model, **self._arguments), (self._package,)
@@ -234,7 +236,7 @@ class Model:
     def _set_grid(self, grid: Any) -> tuple[int, ...]:
         """Gives the counts along z, y and x."""
         sides = tuple(grid) if hasattr(grid, "__iter__") else (grid,) * 3
-        if sides[::-1] != self._grid:
+        if not sides or sides[::-1] != self._grid:
             self._grid = _handles.set_grid(self._on_grid, sides, SettingsError)[::-1]
         return self._grid
 

@@ -79,7 +79,9 @@ bool rfnn_signature_to_header(const rfnn_signature *signature, rfnn_arena *arena
         return false;
     size_t count = 0;
     entries[count++] = min_max("format", FORMAT, FORMAT, "");
-    const char *relative = signature->scaled_apart ? "scaled apart" : "relative";
+    const char *relative = signature->scaled_apart    ? "scaled apart"
+                           : info->normaliser_unknown ? "steepened"
+                                                      : "relative";
     entries[count++] = min_max("flux", 0, INFINITY, info->absolute ? "1/primary" : relative);
     entries[count++] = min_max("position", 0, 1, info->on_nodes ? "nodes" : "centres");
     entries[count++] = min_max("fluence", 0, INFINITY, info->true_fluence ? "learnt" : "converted");
@@ -271,7 +273,7 @@ static bool read_own_entry(rfnn_rf3m_ranges own, rfnn_arena *arena, rfnn_signatu
     }
     info->absolute = has_unit(own, "flux", "1/primary");
     signature->scaled_apart = has_unit(own, "flux", "scaled apart");
-    info->normaliser_unknown = false;
+    info->normaliser_unknown = signature->scaled_apart || has_unit(own, "flux", "steepened");
     info->on_nodes = info->per_point && has_unit(own, "position", "nodes");
     info->true_fluence = has_unit(own, "fluence", "learnt");
     signature->clamps_rectangle = !info->absolute && info->per_point; /* imported weights */
@@ -301,6 +303,20 @@ static bool read_own_entry(rfnn_rf3m_ranges own, rfnn_arena *arena, rfnn_signatu
            read_solids(own, arena, signature, error);
 }
 
+#define SCATTER_ALONE "This is the scatter alone: the model leaves out the direct beam."
+#define STEEPENED                                                                                  \
+    "The model learnt a logarithm over that of a peak which it does not know, so this field's "    \
+    "ratios are not physical."
+
+static const char *remark_on(const rfnn_signature *signature, bool is_steepened) {
+    if (signature->scaled_apart)
+        return "The model learnt scatter and direct beam each normalised to its own peak, so this "
+               "field's ratios are not physical.";
+    if (signature->info.scatter_only)
+        return is_steepened ? SCATTER_ALONE " " STEEPENED : SCATTER_ALONE;
+    return is_steepened ? STEEPENED : NULL;
+}
+
 bool rfnn_signature_from_header(const rfnn_rf3m *package, rfnn_arena *arena,
                                 rfnn_signature *signature, rfnn_error *error) {
     const rfnn_rf3m_range *own = rfnn_rf3m_find_typed(package->ranges, "rfnn", RFNN_RF3M_MAP);
@@ -310,11 +326,7 @@ bool rfnn_signature_from_header(const rfnn_rf3m *package, rfnn_arena *arena,
     rfnn_model_info *info = &signature->info;
     info->has_solids = signature->zones.known || signature->scene;
     info->scatter_only = !info->per_point && !info->absolute && !signature->scaled_apart;
-    if (signature->scaled_apart)
-        info->remark = "The model learnt scatter and direct beam each normalised to its own peak, "
-                       "so this field's ratios are not physical.";
-    if (info->scatter_only)
-        info->remark = "This is the scatter alone: the model leaves out the direct beam.";
+    info->remark = remark_on(signature, own && info->normaliser_unknown);
     int *gives = info->output_floats;
     gives[RFNN_OUTPUT_AIR_KERMA] = gives[RFNN_OUTPUT_FLUX] && info->energy.bins;
     gives[RFNN_OUTPUT_FLUENCE] = info->absolute && gives[RFNN_OUTPUT_AIR_KERMA];

@@ -86,9 +86,9 @@ bool rfnn_check_dose(const rfnn_model_info *model, rfnn_leniency leniency, rfnn_
     if (model->normaliser_unknown)
         return RFNN_FAIL(
             error, RFNN_ERROR_UNTRUSTED,
-            "the package does not name the normalizer that its flux is in, and its air "
-            "kerma is in proportion to the true one only if that was linear0_1; make a "
-            "package from its checkpoint with 'rfnn export'");
+            "the model gives no dose, since the package cannot undo the normalizer that its flux "
+            "is in. If it is radfield3d-nn's own, make one from its checkpoint with 'rfnn export'; "
+            "if it was made so, train the model anew with 'rfnn train'");
     if (model->miscount)
         return RFNN_FAIL(error, RFNN_ERROR_UNTRUSTED,
                          "the model gives no dose, since %s; simulate its fields anew with 'rfnn "

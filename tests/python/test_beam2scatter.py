@@ -10,6 +10,7 @@ from helpers import (
     BUILD,
     SHARED,
     graphs_of,
+    need_package,
     needs_shared,
     needs_vulkan,
     refusal,
@@ -200,6 +201,19 @@ def test_its_weights_predict_what_numpy_does(steered, space, dataset, tmp_path):
     np.testing.assert_allclose(beam[before_the_ball], simulated[before_the_ball], atol=0.05)
     assert not run_json("info", package)["scatter_only"]
     assert "each normalised to its own peak" in run("info", package).stdout
+    kerma = ["--like", like, "--quantities", "air_kerma", "-o", tmp_path / "kerma.npy"]
+    assert "gives no dose" in refusal("predict", package, *kerma)
+
+
+def test_python_warns_of_its_ratios_and_gives_no_dose(dataset, tmp_path):
+    need_package()
+    import radfield3dnn as rf
+
+    run(*write(tmp_path, Reference(False)), "--dataset_path", dataset, "--no_shadow")
+    with pytest.warns(UserWarning, match="ratios are not physical"):
+        model = rf.Model(tmp_path / "net.rf3m", threads=1)
+    with pytest.raises(rf.UntrustedError, match="gives no dose"):
+        model.predict(rf.Dataset(dataset).beams[3], 2, "air_kerma")
 
 
 @needs_shared

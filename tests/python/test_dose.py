@@ -242,5 +242,5 @@ def test_a_relative_package_gives_no_gray(tmp_path):
     beam = ["--lao", 0, "--distance", 0.6, *TUBE, "--grid", 4, "-o", tmp_path / "a.vti"]
     assert "relative" in refusal("predict", published, *beam, "--dap", "1Gycm2")
     kerma = ["predict", published, *beam, "--quantities", "air_kerma"]
-    assert "does not name the normalizer" in refusal(*kerma)
+    assert "cannot undo the normalizer" in refusal(*kerma)
     assert "[relative]" in run(*kerma, "--insist").stderr

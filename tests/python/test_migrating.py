@@ -235,7 +235,7 @@ def test_upstreams_unet_gives_scatter_that_follows_the_beam(tmp_path):
 
 
 @pytest.mark.parametrize("normaliser", INVERSES)
-def test_a_whole_models_half_weights_give_linear_flux(normaliser, tmp_path):
+def test_a_whole_models_half_weights_give_flux_and_only_true_ratios_a_dose(normaliser, tmp_path):
     weights = {
         f"backbone_model.{name}": w.astype(np.float16) for name, w in small_weights().items()
     }
@@ -244,6 +244,13 @@ def test_a_whole_models_half_weights_give_linear_flux(normaliser, tmp_path):
     run("export", path, "--box", 1, "-o", tmp_path / "net.rf3m")
     flux, _ = predict(tmp_path / "net.rf3m", tmp_path, 2, "--direction", "0,0,1")
     np.testing.assert_allclose(flux, INVERSES[normaliser](0.25), rtol=1e-5)
+    kerma = ["predict", tmp_path / "net.rf3m", "--direction", "0,0,1", "--grid", 2]
+    kerma += ["--quantities", "air_kerma", "-o", tmp_path / "kerma.npy"]
+    is_steepened = normaliser == "log_scale"
+    if is_steepened:
+        assert "cannot undo the normalizer" in refusal(*kerma)
+        kerma.append("--insist")
+    assert ("ratios are not physical" in run(*kerma).stderr) == is_steepened
 
 
 def test_weights_that_do_not_fit_are_named(tmp_path):

@@ -42,13 +42,17 @@ static bool load_config(const char *checkpoint, const rfnn_export_options *optio
     return true;
 }
 
-static bool build_linear(const rfnn_model_config *config, const rfnn_signature *signature,
-                         rfnn_graph *graph, rfnn_error *error) {
+/* A logarithm was divided by that of its field's peak, which the weights do not know. Its inverse
+ * takes that peak to be 1, which steepens the field. */
+static bool build_inverted(const rfnn_model_config *config, rfnn_signature *signature,
+                           rfnn_graph *graph, rfnn_error *error) {
     if (!rfnn_build_imported(config, signature, (rfnn_net){graph, 0}, error))
         return false;
     const rfnn_model_training *training = config->parameters;
+    const rfnn_normaliser *normaliser = &rfnn_normalisers[training->normaliser];
+    signature->info.normaliser_unknown = normaliser->log_gain > 0;
     rfnn_port *flux = &graph->outputs[RFNN_OUTPUT_FLUX];
-    flux->value = rfnn_normalisers[training->normaliser].inverse(graph, flux->value);
+    flux->value = normaliser->inverse(graph, flux->value);
     graph->outputs[RFNN_OUTPUT_FLUENCE].value = flux->value;
     return rfnn_graph_check(graph, error);
 }
@@ -69,7 +73,7 @@ static bool export_upstream(const rfnn_safetensors *file, const char *output,
         load_config(file->path, options, &arena, &config, error) &&
         (!options->dataset_path || rfnn_dataset_open(options->dataset_path, &dataset, error));
     if (done && !(rfnn_upstream_signature(&config, dataset, options, &arena, &signature, error) &&
-                  build_linear(&config, &signature, graph, error) &&
+                  build_inverted(&config, &signature, graph, error) &&
                   rfnn_upstream_weights(file, graph, &signature.half_weights, error) &&
                   rfnn_package_export(graph, NULL, &signature, &arena, &package, error) &&
                   rfnn_package_try(package, error)))
