@@ -75,9 +75,9 @@ typedef struct rfnn_model_info {
     rfnn_domain domain;
     float box_m[3]; /* centred on the isocentre; 0 if the package does not say */
     bool absolute;  /* false: flux is relative, in the network's own scale */
-    /* The package is radfield3d-nn's own, so its flux is in the space of a normaliser that it does
-     * not name. Flux and air kerma are in proportion to the true ones only if that was linear0_1.
-     */
+    /* The package cannot undo the normaliser that its flux is in, so air kerma needs `insist`. That
+     * is so of radfield3d-nn's own packages, which do not name it, and of imported weights whose
+     * `remark` says that their ratios are not physical. */
     bool normaliser_unknown;
     float training_voxel_m[3]; /* 0 unless `absolute` */
     bool true_fluence; /* its fluence was learnt from track lengths, not converted from flux */
