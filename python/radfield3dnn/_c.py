@@ -140,10 +140,17 @@ def model_exception(error: Any) -> Exception:
     return exception(error, remedy=f"; Model(..., {name}=True) goes ahead" if name else "")
 
 
+def _argument(value: Any) -> Any:
+    """None is a caller's mistake, which the library would take for a pointer."""
+    if value is None or (type(value) is list and any(item is None for item in value)):
+        raise TypeError("None was given where a path, a name or a number is needed")
+    return converted(value)
+
+
 def call(function: Any, *arguments: object, refusal: type[Exception] = SettingsError) -> None:
     """Calls a function whose last argument is the error."""
     error = ffi.new("rfnn_error *")
-    if not function(*map(converted, arguments), error):
+    if not function(*map(_argument, arguments), error):
         raise exception(error, refusal)
 
 

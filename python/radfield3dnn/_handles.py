@@ -45,6 +45,16 @@ def output_kinds(quantities: str | Iterable[str], has_dap: bool = False) -> dict
     return chosen
 
 
+def daps_for(count: int, dap_gy_cm2: Any) -> tuple[float, ...]:
+    """One for each beam or field; 0 for None."""
+    if dap_gy_cm2 is None or isinstance(dap_gy_cm2, (float, int)):
+        return (dap_gy_cm2 or 0,) * count
+    daps = np.asarray(dap_gy_cm2, float)
+    if daps.shape not in ((), (count,)):
+        raise SettingsError(f"dap_gy_cm2 is one number or {count}, not of shape {daps.shape}")
+    return tuple(np.broadcast_to(daps, count).tolist())
+
+
 def open_cuda(ordinal: int, cache_folder: AnyPath | None) -> Any:
     members = {"ordinal": _c.new("int *", ordinal), "cache_folder": cache_folder}
     options = _c.new("rfnn_cuda_options *", members)

@@ -144,5 +144,5 @@ def inputs_from_c(pointer: Any, count: int) -> tuple[NamedInput, ...]:
 
 def native_inputs(inputs: Sequence[NamedInput]) -> dict[str, Any]:
     """As the two members of a struct."""
-    rows = [[i.name, i.unit, [i.min, i.max], i.default] for i in inputs]
+    rows = [[str(i.name), i.unit or "", [i.min, i.max], i.default] for i in inputs]
     return {"scene_inputs": _c.new("rfnn_named_input[]", rows), "scene_input_count": len(rows)}

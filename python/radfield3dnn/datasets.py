@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import _c, _handles
 from ._c import AnyPath, Floats
@@ -38,7 +38,8 @@ class Dataset:
         self._per_dap: bool = info.per_dap
 
     def _open(self) -> None:
-        self._native = _c.make("rfnn_inspector", _c.lib.rfnn_inspector_open, None, self.path, None)
+        arguments = _c.ffi.NULL, self.path, _c.ffi.NULL  # no model, and no options
+        self._native = _c.make("rfnn_inspector", _c.lib.rfnn_inspector_open, *arguments)
         self._process, self._lock = os.getpid(), threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,7 +69,7 @@ class Dataset:
         """
         names = [names] if isinstance(names, str) else names
         defaults = {i.name: i.default for i in self.scene_inputs}
-        rows = [{"name": name, "default_value": defaults.get(name, np.nan)} for name in names]
+        rows = [{"name": str(name), "default_value": defaults.get(name, np.nan)} for name in names]
         wanted, get = _c.new("rfnn_named_input[]", rows), _c.lib.rfnn_beam_get
         for row, name in zip(wanted, names, strict=True):
             of_scene = _c.lib.rfnn_input_kind_of(row.name) == _c.lib.RFNN_INPUT_SCENE
@@ -83,21 +84,23 @@ class Dataset:
         index: Index = slice(None),
         quantities: str | Sequence[str] = ("flux", "spectrum"),
         *,
-        dap_gy_cm2: float | None = None,
+        dap_gy_cm2: ArrayLike | None = None,
     ) -> dict[str, Floats]:
         """Arrays [x, y, z], or [x, y, z, bin]. Several fields, by default all, add a first axis.
 
-        Fluence and dose are for one primary photon or for that dose-area product, and NaN in
-        solids. A field that cannot be right raises UntrustedError for them.
+        Fluence and dose are for one primary photon or for that dose-area product, of which each
+        field may have its own. They are NaN in solids. A field that cannot be right raises
+        UntrustedError for them.
         """
         kinds = _handles.output_kinds(quantities, dap_gy_cm2 is not None)
         if "error" in kinds:
             raise SettingsError('a dataset has no "error"; read_field gives the stored noise')
         if dap_gy_cm2 is not None and not self._per_dap:
             raise SettingsError("dap_gy_cm2 needs each field's tube spectrum, and one lacks it")
-        if dap_gy_cm2 is not None and not 0 <= dap_gy_cm2 < np.inf:
-            raise SettingsError(f"dap_gy_cm2 must be finite and not negative, not {dap_gy_cm2}")
         chosen = np.arange(len(self))[index]
+        daps = _handles.daps_for(chosen.size, dap_gy_cm2)
+        if not all(0 <= dap < np.inf for dap in daps):
+            raise SettingsError(f"dap_gy_cm2 must be finite and not negative, not {dap_gy_cm2!r}")
         is_many = chosen.ndim > 0
         shape = chosen.size, *self.grid[::-1]
         arrays = {n: np.empty(shape + (self.bins,) * (n == "spectrum"), np.float32) for n in kinds}
@@ -105,7 +108,8 @@ class Dataset:
             self._open()
         with self._lock:
             for row, field in enumerate(chosen.ravel().tolist()):
-                self._copy(field, {kinds[n]: a[row] for n, a in arrays.items()}, dap_gy_cm2)
+                targets = {kinds[n]: a[row] for n, a in arrays.items()}
+                self._copy(field, targets, None if dap_gy_cm2 is None else daps[row])
         return {n: a.swapaxes(1, 3) if is_many else a[0].swapaxes(0, 2) for n, a in arrays.items()}
 
     def _copy(self, field: int, targets: dict[int, Floats], dap_gy_cm2: float | None) -> None:

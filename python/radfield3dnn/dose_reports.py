@@ -74,7 +74,7 @@ def _events_from_c(events: list[Any]) -> IrradiationEvents:
 
 def read_dose_report(path: AnyPath) -> DoseReport:
     """For its dose, give the path to `simulate_dose` or `read_procedure`."""
-    with _c.make("rfnn_dose_report", _c.lib.rfnn_dose_report_read, path, None) as report:
+    with _c.make("rfnn_dose_report", _c.lib.rfnn_dose_report_read, path, _c.ffi.NULL) as report:
         return DoseReport(
             manufacturer=_c.string(report.manufacturer),
             model=_c.string(report.model),

@@ -215,7 +215,7 @@ class _DoseJob:
         self._options = _c.new("rfnn_simulate_options *", options)
 
     def run(self, kind: str, simulate: Any, *own: Any) -> Any:
-        arguments = self.scene, self.procedure, self.request, *own, self._options
+        arguments = _c.converted(self.scene), self.procedure, self.request, *own, self._options
         with self._watch:
             return _c.make(kind, simulate, *arguments)
 

@@ -80,7 +80,7 @@ class Dosimeters:
         doses, request.doses = room_for_doses(*rows, self._count)
         results = [doses]
         if by:
-            names = _c.new("char *[]", by)
+            names = _c.new("char *[]", [str(name) for name in by])
             request.by, request.by_count = names, len(by)
             derivatives, request.derivatives = room_for_doses(*rows, len(by), self._count)
             results.append(derivatives)

@@ -138,6 +138,9 @@ def write_vti(path: AnyPath, arrays: Mapping[str, ArrayLike], box_m: Sequence[fl
     for name, array in given.items():
         if array.ndim not in (3, 4) or array.shape[:3] != counts or not array.size:
             raise SettingsError(f"{name} has the shape {array.shape}; all need the same [x, y, z]")
+        steps = array.strides  # a batch from the library has x fastest, and its first axis slowest
+        if array.ndim == 4 and 0 < steps[1] < steps[2] < steps[3] < steps[0]:
+            raise SettingsError(f"{name} is of several beams or fields: write one, as {name}[0]")
     stored = {name: _x_fastest(array) for name, array in given.items()}
     rows = [[name, a[0, 0, 0].size, _c.pointer(a)] for name, a in stored.items()]
     voxel_m = np.divide(numbers(box_m, 3, "box_m"), counts).tolist()

@@ -28,12 +28,7 @@ from .staff import NativePoints, Point, Points, points_from_c
 
 def _with_daps(beams: Any, dap_gy_cm2: Any) -> NativeProcedure:
     rows = (beams,) if isinstance(beams, Beam) or not hasattr(beams, "__iter__") else tuple(beams)
-    if dap_gy_cm2 is None or isinstance(dap_gy_cm2, (float, int)):
-        return pack_beams(rows, (dap_gy_cm2 or 0,) * len(rows))
-    daps = np.asarray(dap_gy_cm2, float)
-    if daps.shape not in ((), (len(rows),)):
-        raise SettingsError(f"dap_gy_cm2 is one number or {len(rows)}, not of shape {daps.shape}")
-    return pack_beams(rows, tuple(np.broadcast_to(daps, len(rows)).tolist()))
+    return pack_beams(rows, _handles.daps_for(len(rows), dap_gy_cm2))
 
 
 class Model:

@@ -145,7 +145,7 @@ def read_procedure(
     native, named = NativeBeam(beam), {**beam.inputs, **(inputs or {})}
     if beam.direction is None and beam.roll_deg is not None:
         named.setdefault("roll", beam.roll_deg)  # so that it holds at the rows' directions
-    values = _c.new("rfnn_named_value[]", [[name, float(v)] for name, v in named.items()])
+    values = _c.new("rfnn_named_value[]", [[str(name), float(v)] for name, v in named.items()])
     defaults = {"beam": native.pointer[0], "kvp": kvp, "filters": filters}
     defaults.update(has_dap=dap_gy_cm2 is not None, dap_gy_cm2=dap_gy_cm2 or 0)
     defaults.update(values=values, value_count=len(values))

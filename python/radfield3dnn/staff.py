@@ -39,7 +39,7 @@ class Point:
     glasses_mm: float = 0.0
 
 
-Points = AnyPath | Iterable[Point] | Mapping[str, Point | ArrayLike] | ArrayLike
+Points = AnyPath | Point | Iterable[Point] | Mapping[str, Point | ArrayLike] | ArrayLike
 
 
 def points_from_c(pointer: Any, count: int) -> list[Point]:
@@ -69,7 +69,7 @@ def read_staff(scene: Config = "lab") -> list[Point]:
 
 def read_points(path: AnyPath) -> list[Point]:
     """The rows of a list of points. A warning tells what was ignored or assumed."""
-    with _c.make("rfnn_points_file", _c.lib.rfnn_points_file_read, path, None) as file:
+    with _c.make("rfnn_points_file", _c.lib.rfnn_points_file_read, path, _c.ffi.NULL) as file:
         _c.warn(file.note)
         return points_from_c(file.points, file.count)
 
@@ -78,6 +78,8 @@ def _as_points(points: Any) -> list[Point] | Floats:
     """Bare positions stay an array."""
     if isinstance(points, str | os.PathLike):
         return read_points(points)
+    if isinstance(points, Point):
+        return [points]
     if isinstance(points, Mapping):
         named = zip(points, NativePoints(list(points.values())).points, strict=True)
         return [replace(point, name=str(name)) for name, point in named]

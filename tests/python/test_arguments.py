@@ -203,3 +203,33 @@ def test_no_message_that_reaches_python_names_a_flag():
     assert in_python_terms("a --seed.csv: give --set table_y=M, --filter Al:3 or --kvp.") == (
         'a --seed.csv: give inputs={"table_y": M}, filters="Al:3" or kvp.'
     )
+
+
+def test_none_for_a_path_or_a_name_is_refused(lab, beam, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    readers = rf.Model, rf.read_config, rf.read_points, rf.read_field, rf.Spectrum.from_file
+    for call in (*readers, rf.modules.mlp(2, 2).save, lambda path: rf.read_procedure([path])):
+        with pytest.raises(TypeError, match="None was given"):
+            call(None)
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(rf.SettingsError, match='no dependence on "None"'):
+        lab.dosimeters().differentiate(rf.Exposure(beam, 1), by=[None])
+    case = rf.read_procedure(ROOT / "examples" / "procedure.csv", inputs={None: 1})
+    with pytest.raises(rf.SettingsError, match='no input "None"'):
+        rf.simulate_dose("room", case, POINTS_M, threads=1)
+
+
+def test_a_point_needs_no_list_and_a_grid_has_sides(lab, beam):
+    alone = lab.dosimeters(rf.Point(POINTS_M[0])).read(rf.Exposure(beam, 1))
+    wanted = lab.predict_points(beam, POINTS_M[:1], "air_kerma", dap_gy_cm2=1)["air_kerma"]
+    np.testing.assert_allclose(alone.air_kerma_gy.value, wanted, rtol=1e-5)
+    with pytest.raises(rf.SettingsError, match="three whole numbers"):
+        rf.Model("lab", threads=1).predict(beam, ())
+
+
+def test_several_beams_are_not_written_as_one_volume(lab, beam, tmp_path):
+    batch = lab.predict([beam, beam], (3, 4, 5), "air_kerma")
+    with pytest.raises(rf.SettingsError, match=r"write one, as air_kerma\[0\]"):
+        rf.write_vti(tmp_path / "room.vti", batch, lab.box_m)
+    rf.write_vti(tmp_path / "room.vti", {"air_kerma": batch["air_kerma"][0]}, lab.box_m)
+    rf.write_vti(tmp_path / "room.vti", lab.predict(beam, (3, 4, 5)), lab.box_m)

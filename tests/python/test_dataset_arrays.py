@@ -47,7 +47,9 @@ def test_a_datasets_dose_is_for_a_primary_or_a_dose_area_product(lopsided_datase
     stored = field["direct_beam", "fluence"] + field["scatter_field", "fluence"]
     np.testing.assert_allclose(fluence[in_air], stored[in_air], rtol=1e-5)
     np.testing.assert_array_equal(in_air, field["geometry", "density"] == 0)
-    one, many = (model.predict(field.beam, 2, "fluence", dap_gy_cm2=d)["fluence"] for d in (None, 3))
+    one, many = (
+        model.predict(field.beam, 2, "fluence", dap_gy_cm2=d)["fluence"] for d in (None, 3)
+    )
     exposed = dataset.read(2, "fluence", dap_gy_cm2=3)["fluence"]
     np.testing.assert_allclose(exposed, fluence * np.nanmean(many / one), rtol=1e-5)
 
@@ -75,3 +77,15 @@ def test_vtk_reads_arrays_and_fields(tmp_path):
     with pytest.raises(rf.SettingsError, match="bins has the shape"):
         rf.write_vti(tmp_path / "c.vti", {"dose": dose, "bins": bins[1:]}, (1, 1, 1))
     assert not (tmp_path / "c.vti").exists()
+
+
+def test_each_field_may_have_its_own_dose_area_product(lopsided_dataset):
+    dataset = rf.Dataset(lopsided_dataset)
+    each = dataset.read([1, 0], "air_kerma", dap_gy_cm2=[2, 3])["air_kerma"]
+    for got, field, dap in zip(each, (1, 0), (2, 3), strict=True):
+        one = dataset.read(field, "air_kerma", dap_gy_cm2=1)["air_kerma"]
+        np.testing.assert_allclose(got, dap * one, rtol=1e-6)
+    with pytest.raises(rf.SettingsError, match="one number or 2"):
+        dataset.read([1, 0], "air_kerma", dap_gy_cm2=[1, 2, 3])
+    with pytest.raises(rf.SettingsError, match="no input None"):
+        dataset.inputs([None])

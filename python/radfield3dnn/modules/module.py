@@ -46,12 +46,12 @@ class Module:
     def load(cls, source: AnyPath | bytes) -> Self:
         """Of a file that `save` or the C library has written, or of its bytes."""
         if isinstance(source, bytes):
-            return cls._make(_c.lib.rfnn_module_open_memory, source, len(source), None)
-        return cls._make(_c.lib.rfnn_module_open, source, None)
+            return cls._make(_c.lib.rfnn_module_open_memory, source, len(source), _c.ffi.NULL)
+        return cls._make(_c.lib.rfnn_module_open, source, _c.ffi.NULL)
 
     def __reduce__(self) -> tuple[Any, ...]:
         size, save = _c.new("size_t *"), _c.lib.rfnn_module_save_memory
-        _c.call(save, self._native, None, 0, size)
+        _c.call(save, self._native, _c.ffi.NULL, 0, size)
         room = _c.new(f"char[{size[0]}]")
         _c.call(save, self._native, room, size[0], size)
         return Module.load, (_c.ffi.buffer(room)[:],)
@@ -64,7 +64,7 @@ class Module:
 
         `part` is a parameter's name, or what comes before a dot in it. By default it is all.
         """
-        return self._make(_c.lib.rfnn_module_freeze, self._native, part, frozen)
+        return self._make(_c.lib.rfnn_module_freeze, self._native, _c.converted(part), frozen)
 
     def save(self, path: AnyPath) -> None:
         _c.call(_c.lib.rfnn_module_save, self._native, path)

@@ -38,7 +38,7 @@ def save_json(path: Path, tree: object) -> None:
 class Recipe:
     def __init__(self, config: Config, dataset_path: AnyPath | None) -> None:
         lib, (path, text) = _c.lib, path_and_text(config, "config")
-        outline = read_json(lib.rfnn_train_outline, path, text)
+        outline = read_json(lib.rfnn_train_outline, _c.converted(path), _c.converted(text))
         self._config, self._model = outline["config"], outline["model"] or {}
         self.mlflow_tracking_uri: str | None = outline["mlflow_tracking_uri"]
         """With its password, which the configs that are written lack."""
