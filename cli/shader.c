@@ -4,7 +4,7 @@
 #include <strings.h>
 
 static char *folder, *name, *mu_tr_file, *loss;
-static int insist, from_buffer, unrolled, half;
+static int insist, from_buffer, half;
 
 static const struct poptOption flags[] = {
     {"output", 'o', POPT_ARG_STRING, &folder, 0, "the folder to write to", "DIR"},
@@ -12,7 +12,6 @@ static const struct poptOption flags[] = {
               "of the files, and before each function; default: field or network"),
     SWITCH_FLAG("from_buffer", &from_buffer,
                 "leave the weights out of the code, which loops over your buffer"),
-    SWITCH_FLAG("unrolled", &unrolled, "write a small module as straight-line code, not as loops"),
     TEXT_FLAG("loss", &loss, "NAME|FILE",
               "train a module by l2, l1, huber, relative_l2, logistic or a saved loss"),
     SWITCH_FLAG("half", &half, "multiply a module's wide layers in half precision"),
@@ -38,11 +37,8 @@ static rfnn_module *open_loss(int width) {
 }
 
 static rfnn_shader *open_shader(const char *path) {
-    rfnn_shader_options options = {.name = name,
-                                   .insist = insist,
-                                   .from_buffer = from_buffer,
-                                   .unrolled = unrolled,
-                                   .half = half};
+    rfnn_shader_options options = {
+        .name = name, .insist = insist, .from_buffer = from_buffer, .half = half};
     rfnn_shader *shader;
     if (has_extension(path, ".rfnm")) {
         rfnn_module *module;

@@ -19,13 +19,11 @@ typedef struct rfnn_shader_options {
     const rfnn_coefficient_file *air;
     bool extrapolate;
     rfnn_allocator allocator;
-    bool insist;      /* as in rfnn_predictor_options */
-    bool from_buffer; /* the text holds no weights; `half` and `loss` imply it */
-    /* A small network becomes straight-line code, not loops: long, but fast with the weights in it.
-     * A model's always does, unless it is `from_buffer`. */
-    bool unrolled;
-    /* For a module: dense layers of 16 or more inputs and outputs multiply in half precision. The
-     * code is then never unrolled. */
+    bool insist; /* as in rfnn_predictor_options */
+    /* The text is short: it holds no weights, and loops over a buffer. Training needs this, and
+     * `half` and `loss` imply it. Otherwise a small network becomes straight-line code. */
+    bool from_buffer;
+    /* For a module: dense layers of 16 or more inputs and outputs multiply in half precision. */
     bool half;
     const rfnn_module *loss; /* for a module: the code also gets NAME_train, with this loss */
     void *reserved[7];

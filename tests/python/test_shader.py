@@ -143,15 +143,8 @@ def test_a_module_gives_its_outputs_and_both_gradients(kind, compiler, tmp_path)
         return y.reshape(-1, 3), gradient
 
     y, gradient = on_cpu(samples)
-    run(
-        "shader",
-        paths[0],
-        "-o",
-        tmp_path,
-        "--name",
-        "net",
-        *(["--unrolled"] if (kind, compiler) == ("narrow", "hlsl") else []),
-    )
+    flags = ["--from_buffer"] if kind != "narrow" and compiler != "glsl" else []
+    run("shader", paths[0], "-o", tmp_path, "--name", "net", *flags)
     row = 5 + gradient.size
     # Each thread has a gradient of its own, so that no compiler needs float atomics.
     macros = f"""#define ROW {row}

@@ -217,6 +217,19 @@ def test_the_code_is_small_and_its_choices_are_checked(tmp_path):
 
 
 @needs_vulkan
+def test_weights_in_the_text_make_straight_line_code_which_does_not_train(tmp_path):
+    """A driver takes minutes to compile loops over a table of a few thousand weights."""
+    module, source = tmp_path / "narrow.rfnm", tmp_path / "train.comp"
+    (tmp_path / "none").touch()
+    run("module", "narrow", module, tmp_path / "none", tmp_path / "cpu", program=TOOL)
+    run("shader", module, "-o", tmp_path, "--name", "net")
+    assert "for (" not in (tmp_path / "net.glsl").read_text().split("void net_forward")[1]
+    source.write_text(user_text("glsl", ["TRAINING"], ""))
+    said = run("-V", source, "-o", tmp_path / "spv", program="glslangValidator", status=2)
+    assert "export with from_buffer" in said.stdout
+
+
+@needs_vulkan
 @pytest.mark.usefixtures("leaky_driver")
 def test_the_example_reaches_the_cpus_loss(tmp_path):
     y, x = np.mgrid[:24, :40]

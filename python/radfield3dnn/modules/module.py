@@ -81,11 +81,10 @@ class Module:
         loss: "Module | str | None" = None,
         half: bool = False,
         from_buffer: bool = False,
-        unrolled: bool = False,
     ) -> None:
         """Writes NAME.glsl, NAME.hlsl and NAME.weights. The keywords are `rfnn shader`'s flags."""
         loss = loss_for(self, loss)
-        choices = {"name": name, "half": half, "from_buffer": from_buffer, "unrolled": unrolled}
+        choices = {"name": name, "half": half, "from_buffer": from_buffer}
         options = _c.new("rfnn_shader_options *", choices | {"loss": loss and loss._native})
         with _c.make("rfnn_shader", _c.lib.rfnn_shader_of_module, self._native, options) as shader:
             _c.call(_c.lib.rfnn_shader_write, shader, folder)

@@ -228,7 +228,6 @@ bool rfnn_shader_open_memory(const void *bytes, size_t size, const rfnn_shader_o
     if (!rfnn_shader_begin(&chosen, "field", &m.shader, error))
         return false;
     rfnn_shader *s = m.shader;
-    s->unrolled |= !s->from_buffer;
     const bool ok =
         rfnn_model_load(m.package,
                         &(rfnn_model_options){.allocator = chosen.allocator, .air = chosen.air},

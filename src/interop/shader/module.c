@@ -167,7 +167,6 @@ bool rfnn_shader_of_module(const rfnn_module *module, const rfnn_shader_options 
     if (!rfnn_shader_begin(&chosen, "network", &s, error))
         return false;
     s->from_buffer |= chosen.half || chosen.loss;
-    s->unrolled &= !chosen.half; /* layers in registers are never halves */
     rfnn_arena scratch = {.allocator = chosen.allocator};
     export_job job = {.shader = s,
                       .loss = chosen.loss,

@@ -35,8 +35,8 @@ bool rfnn_shader_begin(const rfnn_shader_options *options, const char *default_n
     rfnn_shader *s = RFNN_NEW(&arena, rfnn_shader, 1);
     if (!s)
         return RFNN_FAIL_MEMORY(error);
-    *s = (rfnn_shader){arena, .from_buffer = options->from_buffer, .unrolled = options->unrolled,
-                       .definitions.arena = &s->arena, .functions.arena = &s->arena};
+    *s = (rfnn_shader){arena, .from_buffer = options->from_buffer, .definitions.arena = &s->arena,
+                       .functions.arena = &s->arena};
     s->info.name = rfnn_string_format(&s->functions, "%s", name);
     *shader = s;
     return true;
@@ -71,8 +71,8 @@ bool rfnn_shader_put_rows(rfnn_shader *shader, rfnn_row_job job, rfnn_writeback 
     job.writebacks = writebacks;
     job.writeback_count = count;
     job.limits = rfnn_gpu_usual_limits();
-    job.limits.brief_work = 8192;
-    if (!shader->unrolled) {
+    if (shader->from_buffer) {
+        job.limits.brief_work = 8192;
         job.limits.small_work = 0;
         job.limits.narrow = 4;
     }
@@ -114,7 +114,7 @@ static void put_array(rfnn_shader *shader, rfnn_string_builder *text, const char
     char literals[4][RFNN_LITERAL_BYTES];
     if (!count)
         return;
-    const bool is_small = !shader->unrolled && count <= SMALL_TABLE_FLOATS;
+    const bool is_small = shader->from_buffer && count <= SMALL_TABLE_FLOATS;
     put_named(shader, text,
               rfnn_string_format(text,
                                  "#ifndef @_%s\n#define @_%s(i) @_%s_table[(i) >> 2][(i) & 3u]\n"

@@ -8,7 +8,7 @@
 struct rfnn_shader {
     rfnn_arena arena;
     rfnn_shader_info info;
-    bool from_buffer, unrolled; /* as in the options, with what is implied */
+    bool from_buffer; /* as in the options, with what is implied */
     const char *preface;
     /* What comes before the tables, and what comes after. In both, a line $PART stands for the
      * language's own text of that part, if it has one. */

@@ -74,6 +74,9 @@ bool rfnn_shader_define_state(rfnn_shader *s, const rfnn_weight_table *halves,
     s->info.state_floats = at.end;
 
     DEFINE(s, "#define @_STATE_FLOATS %zu\n", at.end);
+    if (!s->from_buffer) /* straight-line code would have an atomic sum for each weight */
+        DEFINE(s, "#ifdef @_TRAINING\n#error To train, export with from_buffer or with a "
+                  "loss.\n#endif\n");
     DEFINE(s,
            "#if !defined(@_BUFFER) && (%d || defined(@_TRAINING))\n"
            "#error Define @_BUFFER before including this file.\n#endif\n$buffers\n%s",
