@@ -8,10 +8,16 @@ from shaders import COMPILERS, TOOL, compile_shader, run_shader
 POINTS = 200
 FROM_BUFFERS = "#define field_BLOCK(i) first[i]\n#define field_WEIGHT(i) second[i]"
 EMBEDDED = "#define field_BLOCK(i) first[i]"
+LONG_LOOP = "uint turns = 0; while (turns < 70000 + n) turns++; if (n == 0) results[39] = turns;"
 
 
 def floats(path):
     return np.fromfile(path, np.float32)
+
+
+def check_late(turns, late, usual):
+    """What follows LONG_LOOP is NaN if the driver has cut that short."""
+    np.testing.assert_array_equal(late, usual if turns >= 70000 else np.nan)
 
 
 def field_body(scalars):
@@ -77,6 +83,10 @@ def test_a_scene_model_gives_the_cpus_dose_and_error(tmp_path):
     np.testing.assert_allclose(actual[:, :32], expected[:, :32], atol=1e-6)
     np.testing.assert_allclose(actual[:, 32:37], expected[:, 32:], rtol=1e-4)
     assert 5 < np.isnan(actual[:, 36]).sum() < POINTS / 2
+
+    spirv = compile_shader(tmp_path, "glsl", "field", macros, LONG_LOOP + body)
+    late = run_shader(spirv, POINTS, buffers, 40 * POINTS).reshape(-1, 40)
+    check_late(late[0, 39], late[:, :37], actual[:, :37])
 
 
 @needs_vulkan
@@ -164,6 +174,25 @@ def test_a_module_gives_its_outputs_and_both_gradients(kind, compiler, tmp_path)
         ).sum(1)
         near = np.isclose(actual[:, 3 + axis], slopes, atol=2e-3 * abs(slopes).max())
         assert near.sum() >= (SAMPLES - 3 if kind == "hashed" else SAMPLES)  # its cells have edges
+
+
+@needs_vulkan
+def test_a_module_whose_loops_are_cut_short_gives_nan(tmp_path):
+    samples = np.full((4, 5), 0.25, np.float32)
+    samples.tofile(tmp_path / "samples")
+    run("module", "narrow", *(tmp_path / n for n in ("net.rfnm", "samples", "cpu")), program=TOOL)
+    run("shader", tmp_path / "net.rfnm", "-o", tmp_path, "--name", "net", "--from_buffer")
+    macros = """#define ROW 6
+        #define net_LOOP ROLLED
+        #define net_WEIGHT(i) second[i]
+        #define net_ADD_GRADIENT(i, amount) if ((i) == 0 && isnan(amount)) results[5] = amount"""
+    buffers = [[], floats(tmp_path / "net.weights"), samples]
+    usual, late = (
+        run_shader(compile_shader(tmp_path, "glsl", "net", macros, body), 1, buffers, 40)
+        for body in (f"if (n > 0) return; {first} {MODULE_BODY}" for first in ("", LONG_LOOP))
+    )
+    assert np.isfinite(usual).all()
+    check_late(late[39], late[:6], usual[:6])
 
 
 @needs_vulkan

@@ -46,7 +46,7 @@ static void put_type(rfnn_shader *s, const rfnn_model_info *info) {
         {"1 where a solid leaves no dose, else 0", "1 where a solid leaves no dose, else 0"}};
     char stamp[RFNN_LITERAL_BYTES];
     PUT(s, "#ifndef @_BLOCK\n#error Define @_BLOCK(i) before including this file.\n#endif\n"
-           "#ifndef @_NO_ANSWER\n#define @_NO_ANSWER rfnn_float_of(0x7fc00000u)\n#endif\n");
+           "#ifndef @_NO_ANSWER\n#define @_NO_ANSWER " NAN_TEXT "\n#endif\n");
     PUT(s, "#define @_BLOCK_FLOATS %zu\n#define @_BINS %d\n#define @_STAMP %s\n",
         s->info.block_floats, info->output_floats[RFNN_OUTPUT_SPECTRUM],
         rfnn_literal(s->stamp, stamp));
@@ -78,7 +78,10 @@ static void put_placing(rfnn_shader *s) {
 
 /* The end of @_evaluate, and the functions for its members. */
 static void put_answers(rfnn_shader *s, const rfnn_model_info *info) {
-    PUT(s, "bool covered = @_covers(position);\nbool dosed = covered;\n#ifndef @_FILL_SOLIDS\n"
+    PUT(s, "bool covered = @_covers(position);\n");
+    if (s->has_loops)
+        PUT(s, "if (!@_loops_ran(rfnn_bits_of(@_BLOCK(%du)))) covered = false;\n", ORIGIN);
+    PUT(s, "bool dosed = covered;\n#ifndef @_FILL_SOLIDS\n"
            "dosed = covered && result.solid == 0.0f;\n#endif\n");
     for (int output = 0; output < RFNN_OUTPUT_COUNT; output++)
         for (int e = 0; is_given(s, info, output) && e < info->output_floats[output]; e++) {

@@ -92,13 +92,26 @@ static bool put_body(export_job *job, const rfnn_graph *graph, const char *resul
     return rfnn_shader_put_rows(job->shader, rows, &writeback, 1, error);
 }
 
+/* Ends a block that sets an array to NaN. It has no loop, since that would be cut short too. */
+static void put_nans(rfnn_shader *s, const char *array, int count) {
+    PUT(s, "float none = " NAN_TEXT ";\n");
+    for (int i = 0; i < count; i++)
+        PUT(s, "%s[%d] = none;\n", array, i);
+    PUT(s, "}\n");
+}
+
 /* Gives the graph of the backward function. */
 static bool put_functions(export_job *job, const rfnn_graph **backward, rfnn_error *error) {
     rfnn_shader *s = job->shader;
-    const char *target = s->module->info.targets ? "float target[@_TARGETS], " : "";
+    const rfnn_module_info *info = &s->module->info;
+    const char *target = info->targets ? "float target[@_TARGETS], " : "";
     PUT(s, "void @_forward(float x[@_INPUTS], %sout float y[@_OUTPUTS]) {\n", target);
     if (!put_body(job, graph_of(job, FORWARD), "y[", error))
         return false;
+    if (s->has_loops) {
+        PUT(s, "if (!@_loops_ran(rfnn_bits_of(y[0]))) {\n");
+        put_nans(s, "y", info->outputs);
+    }
     PUT(s,
         "}\nvoid @_backward(float x[@_INPUTS], %sfloat dy[@_OUTPUTS], out float dx[@_INPUTS]) {\n"
         "#ifdef @_TRAINING\n@_begin_step(0u);\n#endif\n",
@@ -106,15 +119,19 @@ static bool put_functions(export_job *job, const rfnn_graph **backward, rfnn_err
     *backward = graph_of(job, BACKWARD);
     if (!put_body(job, *backward, "dx[", error))
         return false;
-    PUT(s, "#ifdef @_TRAINING\n@_end_sample();\n#endif\n}\n");
+    PUT(s, "#ifdef @_TRAINING\nif (!@_end_sample()) {\n#else\nif (%s) {\n%s#endif\n",
+        s->has_loops ? "!@_loops_ran(rfnn_bits_of(dx[0]))" : "false",
+        info->weight_count ? "@_ADD_GRADIENT(0u, " NAN_TEXT ");\n" : "");
+    put_nans(s, "dx", info->inputs);
+    PUT(s, "}\n");
     if (job->loss) {
         PUT(s, "#ifdef @_TRAINING\nvoid @_train(float x[@_INPUTS], float target[@_TARGETS], out "
                "float components[@_COMPONENTS]) {\n@_begin_step(1u);\n@_zero(components);\n");
         if (!put_body(job, graph_of(job, TRAIN), "components[", error))
             return false;
-        PUT(s, "if (!@_end_sample()) components[0] = rfnn_float_of(0x7fc00000u);\n}\n#endif\n");
+        PUT(s, "if (!@_end_sample()) components[0] = " NAN_TEXT ";\n}\n#endif\n");
     }
-    if (!s->module->info.targets)
+    if (!info->targets)
         PUT(s, "$generics\n");
     return true;
 }

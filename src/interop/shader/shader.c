@@ -85,6 +85,7 @@ bool rfnn_shader_put_rows(rfnn_shader *shader, rfnn_row_job job, rfnn_writeback 
         return false;
     if (code.shared_floats)
         PUT(shader, "float wide[%zu];\n", code.shared_floats);
+    shader->has_loops = strstr(code.text, "@_LOOP") != NULL;
     PUT(shader, "const bool live = true;\n%s", code.text);
     return true;
 }
@@ -143,6 +144,7 @@ bool rfnn_shader_get_text(rfnn_shader *shader, rfnn_shader_language language, co
             "#ifndef @_INCLUDED\n#define @_INCLUDED\n#ifndef @_LOOP\n#define @_LOOP\n#endif\n"
             "#ifndef RFNN_CONSTANT\n$words\n");
         rfnn_string_append(&text, "%s#endif\n", rfnn_kernel_text("functions.inc"));
+        put_named(shader, &text, rfnn_kernel_text("loops.inc"));
         put_in_language(shader, language, &text, rfnn_string_text(&shader->definitions));
         if (!shader->from_buffer)
             put_array(shader, &text, "WEIGHT", shader->info.weights, shader->info.weight_count);

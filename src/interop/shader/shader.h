@@ -9,6 +9,7 @@ struct rfnn_shader {
     rfnn_arena arena;
     rfnn_shader_info info;
     bool from_buffer; /* as in the options, with what is implied */
+    bool has_loops;   /* in the statements that were put last */
     const char *preface;
     /* What comes before the tables, and what comes after. In both, a line $PART stands for the
      * language's own text of that part, if it has one. */
@@ -30,6 +31,7 @@ bool rfnn_shader_begin(const rfnn_shader_options *options, const char *default_n
 /* Gives the shader to the caller if `ok` is true and its text is complete; else closes it. */
 bool rfnn_shader_finish(rfnn_shader *made, bool ok, rfnn_shader **shader, rfnn_error *error);
 
+#define NAN_TEXT "rfnn_float_of(0x7fc00000u)"
 #define DEFINE(shader, ...) rfnn_string_append(&(shader)->definitions, __VA_ARGS__)
 #define PUT(shader, ...) rfnn_string_append(&(shader)->functions, __VA_ARGS__)
 

@@ -22,13 +22,13 @@ void @_begin_step(uint samples) {
     }
 }
 
-// Mesa's software driver cuts a thread's loops short after 65,535 turns in all. The step is then void.
+// A step is void if the loops of one of its samples were cut short.
 #define @_VOID_STEP 0x80000000u
 bool @_end_sample() {
-    uint number = @_steps() + 1u, turns = 0u;
-    while (turns < 3u + (number & 1u)) turns++; // no compiler can know this count
-    if (turns < 3u) @_ATOMIC_MAX(@_state, @_SAMPLES + (number & 1u), @_VOID_STEP);
-    return turns >= 3u;
+    uint number = @_steps() + 1u;
+    bool is_whole = @_loops_ran(number);
+    if (!is_whole) @_ATOMIC_MAX(@_state, @_SAMPLES + (number & 1u), @_VOID_STEP);
+    return is_whole;
 }
 
 struct @_adam { float learning_rate; float beta1; float beta2; float epsilon; float weight_decay; };
