@@ -19,7 +19,9 @@ static const struct poptOption flags[] = {
     INSIST_FLAG(&insist),
     POPT_TABLEEND};
 
-enum { MOST_EMBEDDED = 16384 }; /* floats that Direct3D takes as constants in a shader */
+/* The floats that Direct3D takes as constants in a shader; and about the most weights of a module
+ * in straight-line code, beyond which drivers take minutes to compile its table. */
+enum { MOST_EMBEDDED = 16384, MOST_STRAIGHT = 10000 };
 
 static rfnn_module *open_loss(int width) {
     rfnn_module *opened;
@@ -80,7 +82,8 @@ static void run(const char **operands) {
         note("%s: the shaders have only flux and spectrum: %s", operands[0], info->dose_refusal);
     else if (info->model && !info->model->absolute)
         note("%s: its flux and air kerma are relative", operands[0]);
-    if (info->weight_count > MOST_EMBEDDED && !(from_buffer || half || loss))
+    const size_t most = info->model ? MOST_EMBEDDED : MOST_STRAIGHT;
+    if (info->weight_count > most && !(from_buffer || half || loss))
         note("%zu weights are many to compile in; define %s_WEIGHT(i) to read them from a buffer, "
              "and give --from_buffer to leave them out",
              info->weight_count, info->name);

@@ -2,8 +2,8 @@
  * shader then draws. For comparison, the CPU makes the same steps.
  *
  *   example_texture shaders
- *   glslangValidator -V --target-env vulkan1.2 -Ishaders examples/texture/texture.comp -o
- * texture.spv example_texture texture.spv IN.png OUT.png [FRAMES] */
+ *   glslangValidator -V --target-env vulkan1.2 -Ishaders examples/texture/texture.comp -o t.spv
+ *   example_texture t.spv IN.png OUT.png [FRAMES] */
 #include "../vulkan/gpu.h"
 
 #include <rfnn/network.h>
