@@ -1,11 +1,11 @@
-"""Predicted gray against long simulations in the room scene, for docs/validation/room.md.
+"""Predicted gray against long simulations in the room scene, and the error of converting entries.
 
-It learns examples/room.json straight from the photons or, with --dataset, from simulated fields.
-Then it judges the model on beams that another seed draws from the same ranges. Simulations are kept.
+It trains the room preset on examples/room.json, and judges it on beams that another seed draws
+from the same ranges. The simulations take an hour and a half of one core, and are kept.
 """
 
-import argparse
-import resource
+import csv
+import io
 import shutil
 from collections import defaultdict
 from pathlib import Path
@@ -18,9 +18,8 @@ from radfiled3d.store import FieldStore
 
 ROOM = WORK / "room"
 DEFINITION = ROOT / "examples" / "room.json"
+STAFF = ROOT / "examples" / "staff.csv"
 VOXEL_M = 0.16
-SCENE_PHOTONS = 4e7
-SAMPLES_ACROSS = 8  # of a voxel, for a model that gives the dose at a point
 LONG_PHOTONS = 2e8
 LONG_BEAMS = 4
 LONG_SEED = 100
@@ -53,6 +52,14 @@ def tube_of(path: Path) -> Any:
     return metadata.simulation.tube
 
 
+def describe(path: Path) -> str:
+    tube = tube_of(path)
+    way = tube.radiation_direction
+    phi, theta = np.degrees([np.arcsin(-way.x), np.arctan2(way.y, -way.z)])
+    voltage = tube.tube_id.split(",")[0]
+    return f"{voltage}, φ {phi:.0f}°, θ {theta:.0f}°, cone {tube.opening_angle_deg:.1f}°"
+
+
 def simulated_gray(path: Path) -> Array:
     """For 1 Gy cm^2, worked out here and not by rfnn."""
     tube = tube_of(path)
@@ -67,13 +74,11 @@ def simulated_gray(path: Path) -> Array:
     return np.asarray((direct + scatter) / (mean_gray_cm2 * secant))
 
 
-def train(package: Path, *options: object) -> Path:
+def train(fields: Path, preset: str, package: Path) -> Path:
     logs = package.with_suffix("")
     shutil.rmtree(logs, ignore_errors=True)
-    before_s = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-    rfnn("train", *options, "--logs_path", logs, "-o", package, "--seed", 1, "--threads", 1)
-    used_s = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before_s
-    print(f"{package.name} took {used_s:.0f} core-seconds")
+    paths = ["--dataset_path", fields, "--logs_path", logs, "-o", package]
+    rfnn("train", *paths, "--preset", preset, "--seed", 1)
     return package
 
 
@@ -89,22 +94,29 @@ def predict(package: Path, long: Path, *options: object) -> str:
     return rfnn("predict", package, "--like", long, *options)
 
 
-def predicted_gray(package: Path, long: Path, across: int) -> Array:
-    """Each voxel's mean over `across` samples along each axis, for 1 Gy cm^2."""
-    out, counts = ROOM / "prediction.rf3", both_channels(long, "flux").shape
-    grid = ",".join(str(across * count) for count in counts)
-    predict(
-        package, long, "--dap", "1Gycm2", "--quantities", "air_kerma", "--grid", grid, "-o", out
-    )
-    samples = layer(out, "prediction", "air_kerma")
-    by_voxel = np.ma.masked_invalid(samples.reshape([n for c in counts for n in (c, across)]))
-    return np.asarray(by_voxel.mean(axis=(1, 3, 5)).filled(np.nan))
+def print_staff(package: Path, longs: list[Path]) -> None:
+    staff = list(csv.DictReader(io.StringIO(STAFF.read_text())))
+    places_m = np.array([[float(row[f"{axis}_m"]) for row in staff] for axis in "xyz"])
+    rows, noises = [], []
+    for long in longs:
+        simulated = simulated_gray(long)
+        middle = np.array(simulated.shape)[:, None] // 2
+        cells = tuple(np.rint(places_m / VOXEL_M).astype(int) + middle)
+        table = io.StringIO(predict(package, long, "--dap", "1Gycm2", "--points", STAFF))
+        grays = [float(row["air_kerma [Gy]"]) for row in csv.DictReader(table)]
+        texts = [
+            f"{100 * (gray / truth - 1):+.1f} % ({1e6 * truth:.3g})"
+            for gray, truth in zip(grays, simulated[cells], strict=True)
+        ]
+        rows.append([describe(long), *texts])
+        noises.append(100 / np.sqrt(both_channels(long, "flux")[cells] * LONG_PHOTONS))
+    spans = [f"{column.min():.1f} to {column.max():.1f} %" for column in np.transpose(noises)]
+    header = ["Error (µGy for 1 Gy·cm²)", *(row["name"] for row in staff)]
+    print_table(header, [*rows, ["counting noise", *spans]])
 
 
-def regions(long: Path) -> dict[str, Mask]:
+def regions_at(x: Array, y: Array, z: Array, is_free: Mask) -> dict[str, Mask]:
     """Seen from the isocentre. What lies within 0.25 m of the screen's edge belongs to none."""
-    flux = both_channels(long, "flux")
-    x, y, z = np.meshgrid(*((np.arange(n) - n // 2) * VOXEL_M for n in flux.shape), indexing="ij")
     to_screen = SCREEN_X_M / np.maximum(x, VOXEL_M)
     beyond_edge_m = np.maximum.reduce(
         [
@@ -112,8 +124,7 @@ def regions(long: Path) -> dict[str, Mask]:
             for v, span in [(y, SCREEN_Y_M), (z, SCREEN_Z_M)]
         ]
     )
-    in_beam = layer(long, "direct_beam", "flux")[..., 0] > flux / 2
-    standing = (np.hypot(x, y) > 0.6) & ~in_beam & (layer(long, "geometry", "density")[..., 0] == 0)
+    standing = (np.hypot(x, y) > 0.6) & is_free
     unshielded = standing & ((x < SCREEN_X_M - VOXEL_M / 4) | (beyond_edge_m > 0.25))
     return {
         "unshielded": unshielded,
@@ -122,14 +133,29 @@ def regions(long: Path) -> dict[str, Mask]:
     }
 
 
+def voxel_centres(counts: tuple[int, ...]) -> Array:
+    return np.array(
+        np.meshgrid(*((np.arange(n) - n // 2) * VOXEL_M for n in counts), indexing="ij")
+    )
+
+
+def regions(long: Path) -> dict[str, Mask]:
+    flux = both_channels(long, "flux")
+    x, y, z = voxel_centres(flux.shape)
+    in_beam = layer(long, "direct_beam", "flux")[..., 0] > flux / 2
+    return regions_at(x, y, z, ~in_beam & (layer(long, "geometry", "density")[..., 0] == 0))
+
+
 def spread(errors: list[Array]) -> list[str]:
     return [f"{100 * e:.1f} %" for e in np.percentile(np.abs(np.concatenate(errors)), [50, 95])]
 
 
-def print_regions(package: Path, longs: list[Path], across: int) -> None:
+def print_regions(package: Path, longs: list[Path]) -> None:
     errors = defaultdict(list)
     for long in longs:
-        gray, truth = predicted_gray(package, long, across), simulated_gray(long)
+        out = ROOM / "prediction.rf3"
+        predict(package, long, "--dap", "1Gycm2", "--quantities", "air_kerma", "-o", out)
+        gray, truth = layer(out, "prediction", "air_kerma")[..., 0], simulated_gray(long)
         for name, mask in regions(long).items():
             errors[name].append(gray[mask] / truth[mask] - 1)
     rows = []
@@ -157,22 +183,15 @@ def print_conversions(packages: list[Path], longs: list[Path]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dataset", action="store_true")
-    by_dataset = parser.parse_args().dataset
     data, long = ROOM / "data", ROOM / "long"
+    rfnn("simulate", DEFINITION, "-o", data)
     draws = ["--fields", LONG_BEAMS, "--seed", LONG_SEED]
     rfnn("simulate", DEFINITION, *draws, "--particles", LONG_PHOTONS, "-o", long)
     longs = sorted(long.glob("fields/*.rf3"))
-    if not by_dataset:
-        package = train(ROOM / "scene.rf3m", "--scene", DEFINITION, "--photons", SCENE_PHOTONS)
-        print_regions(package, longs, SAMPLES_ACROSS)
-        return
-    rfnn("simulate", DEFINITION, "-o", data)
-    learnt = train(ROOM / "learnt.rf3m", "--dataset_path", data, "--preset", "room")
-    print_regions(learnt, longs, 1)
-    entries = hide_fluence(data, ROOM / "entries")
-    converted = train(ROOM / "converted.rf3m", "--dataset_path", entries, "--preset", "small")
+    learnt = train(data, "room", ROOM / "learnt.rf3m")
+    print_staff(learnt, longs)
+    print_regions(learnt, longs)
+    converted = train(hide_fluence(data, ROOM / "entries"), "small", ROOM / "converted.rf3m")
     print_conversions([learnt, converted], longs)
 
 

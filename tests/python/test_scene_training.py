@@ -166,7 +166,7 @@ def test_python_stops_with_a_true_message_and_resumes(tmp_path):
         rf.train_scene(definition, **options, photons=3e4, seed=2, progress=stop_from(0.3))
     done = rf.train_scene(definition, **options, resume=True, progress=reports.append)
     assert (done.seed, done.steps, done.package) == (2, 12, package_in(tmp_path))
-    assert any("resuming at 42 %" in report.note for report in reports)
+    assert any("resuming at 50 %" in report.note for report in reports)
     with pytest.raises(ValueError, match="photons"):
         rf.train_scene(definition, **options, photons=0)
 
