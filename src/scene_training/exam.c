@@ -6,10 +6,10 @@
 
 #define PRACTICE_SIZE 1.0
 #define TEST_SIZE 0.5
-#define LEAST_STATED_OVER_NOISE 0.7
+#define LEAST_STATED_OVER_NOISE 1.0
 #define FIT_RATE 0.02F
 /* Errors have heavy tails, so asking for 95 % would overstate the typical one. */
-#define WANTED_WITHIN_TWO 0.925
+#define WANTED_WITHIN_TWO 0.93
 
 enum { PLACES = 16, BATCHES = 16, LESSON_SETUPS = 16, FIT_STEPS = 300 };
 
@@ -183,37 +183,24 @@ static bool calibrate(rfnn_scene_trainer *t, const paper *p, rfnn_student *s, rf
     return rfnn_student_attach(s, arena, error) && fit_errors(t, s, p, error);
 }
 
-/* An easy scene is learnt better than the paper can tell, and the fit then states too little. */
-static bool is_lost_in_noise(const paper *p) {
+/* An easy scene is learnt better than the paper can tell. A model then states what that can. */
+static double resolvable_factor(const paper *p) {
     const rfnn_scene_score score = score_of(p, RFNN_PLACE_UNSHIELDED);
-    return find_factor(p, RFNN_LABEL_KERMA) * score.stated.median <
-           LEAST_STATED_OVER_NOISE * score.noise.median;
-}
-
-/* What is taken from the labels' variance counts as the model's. */
-static void halve_variances(const paper *p) {
-    rfnn_label *labels = rfnn_examples_labels(&p->examples, 0);
-    for (size_t i = 0; i < p->places; i++)
-        for (int dose = 0; dose < RFNN_LABEL_DOSES; dose++)
-            labels[i].variances[dose] /= 2;
+    return LEAST_STATED_OVER_NOISE * score.noise.median / score.stated.median;
 }
 
 bool rfnn_exam_take(rfnn_scene_trainer *t, const float **weights,
                     rfnn_scene_score scores[RFNN_PLACE_KINDS], rfnn_error *error) {
     rfnn_arena *arena = &t->context.arena;
-    rfnn_student *s = RFNN_NEW(arena, rfnn_student, 2); /* for a second fit too */
+    rfnn_student *s = RFNN_NEW(arena, rfnn_student, 1);
     paper practice, test;
     rfnn_train_note(&t->context, "calibrating and testing on set-ups that were not learnt");
     if (!(s || RFNN_FAIL_MEMORY(error)) ||
         !set_paper(t, "calibration", PRACTICE_SIZE, &practice, error) ||
         !set_paper(t, "test", TEST_SIZE, &test, error) || !calibrate(t, &practice, s, error))
         return false;
-    if (is_lost_in_noise(&practice)) {
-        halve_variances(&practice);
-        if (!calibrate(t, &practice, ++s, error))
-            return false;
-    }
-    const double factor = find_factor(&practice, RFNN_LABEL_KERMA);
+    const double factor =
+        fmax(find_factor(&practice, RFNN_LABEL_KERMA), resolvable_factor(&practice));
     rfnn_model_info *info = &t->teacher.signature.info;
     info->personal_error_factor = (float)fmax(find_factor(&practice, RFNN_LABEL_HP10) / factor, 1);
     find_apron_quartile(&practice);

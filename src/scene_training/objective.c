@@ -101,12 +101,14 @@ static rfnn_value dose_loss(rfnn_graph *g, const rfnn_scene_net *model, rfnn_val
                     rfnn_scale(g, of_miss, MISS_WEIGHT));
 }
 
-/* The negative log-likelihood of Student's t, whose spread has the label's noise in it too. */
+/* The negative log-likelihood of Student's t, whose spread has half of the label's variance in it
+ * too. With all of it, the error could fall to 0 wherever noise hides it. */
 static rfnn_value error_loss(rfnn_graph *g, const rfnn_scene_net *model, rfnn_value label) {
     const rfnn_value predicted = rfnn_detach(g, model->kerma);
     const rfnn_value kerma = rfnn_at_least(g, rfnn_element(g, LABEL_PART(doses, 1), 0), 1e-12F);
     const rfnn_value off = rfnn_log(g, rfnn_div(g, predicted, kerma));
-    const rfnn_value noise = rfnn_div(g, LABEL_PART(variances, 1), rfnn_mul(g, kerma, kerma));
+    const rfnn_value noise =
+        rfnn_div(g, rfnn_scale(g, LABEL_PART(variances, 1), 0.5F), rfnn_mul(g, kerma, kerma));
     const rfnn_value variance = rfnn_add(g, rfnn_exp(g, rfnn_scale(g, model->log_error, 2)), noise);
     const rfnn_value tail =
         rfnn_div(g, rfnn_scale(g, rfnn_mul(g, off, off), 1 / STUDENT_DEGREES), variance);
