@@ -37,20 +37,20 @@ static void find_source_in_solid(search *s) {
             return;
 }
 
-/* A lined wall is meant to be hit. */
-static bool surrounds_beam(const search *s, int solid) {
+bool rfnn_solid_is_room(const rfnn_placed_solid *solid, const double source_m[3]) {
     bool surrounds = true;
-    for (int axis = 0; axis < 3; axis++) {
-        const double source_m = s->beam.to_world.rows[axis][3];
-        surrounds &= s->placed[solid].low_m[axis] < fmin(source_m, 0) &&
-                     s->placed[solid].high_m[axis] > fmax(source_m, 0);
-    }
+    for (int axis = 0; axis < 3; axis++)
+        surrounds &= solid->low_m[axis] < fmin(source_m[axis], 0) &&
+                     solid->high_m[axis] > fmax(source_m[axis], 0);
     return surrounds;
 }
 
+/* A lined wall is meant to be hit. */
 static void find_shield_in_beam(search *s) {
+    double(*rows)[4] = s->beam.to_world.rows;
+    const double source_m[] = {rows[0][3], rows[1][3], rows[2][3]};
     for (int i = 0; i < s->scene->count; i++)
-        if (acts_as(s, i, RFNN_SOLID_SHIELD) && !surrounds_beam(s, i) &&
+        if (acts_as(s, i, RFNN_SOLID_SHIELD) && !rfnn_solid_is_room(&s->placed[i], source_m) &&
             rfnn_convex_meet(&s->beam, &s->placed[i].hull, TOUCH_M) &&
             add(s, RFNN_COLLISION_BEAM, i, -1, false))
             return;

@@ -20,3 +20,6 @@ size_t rfnn_collisions_find(const rfnn_scene *scene, const rfnn_beam *beam,
 /* Fails with a phrase that names the solids. */
 bool rfnn_collision_refuse(const rfnn_scene *scene, const rfnn_collision *collision,
                            rfnn_error *error);
+
+/* Whether the solid's box holds both the source and the isocentre, as a room's walls do. */
+bool rfnn_solid_is_room(const rfnn_placed_solid *solid, const double source_m[3]);

@@ -18,8 +18,8 @@
 #define MOST_SETUPS 250000.0       /* that a run holds: 3 GB for the lab */
 #define REFILL_TIME_SHARE 0.25     /* of a time limit */
 #define CHECKPOINT_INTERVAL_S 60
-#define TRIAL_PHOTONS                                                                              \
-    4e7 /* what a run with a time limit expects, at most, until it knows its speed */
+/* What a run with a time limit expects, at most, until it knows its speed. */
+#define TRIAL_PHOTONS 4e7
 
 enum { PLACES = 64, LESSON_SETUPS = 256, MOST_HISTORIES = 1 << 16, MOST_REFUSED_STEPS = 20 };
 

@@ -3,9 +3,8 @@
 #include "transport/source.h"
 
 #define TYPICAL_EV 50000
-#define HOLLOW_RATIO                                                                               \
-    0.9F /* of the patient's attenuation, below which a solid in it is a hollow                    \
-          */
+/* A solid in the patient is a hollow below this share of the patient's attenuation. */
+#define HOLLOW_RATIO 0.9F
 
 static bool share_materials(rfnn_loader *l, const rfnn_scene *scene, rfnn_problem *problem,
                             rfnn_error *error) {

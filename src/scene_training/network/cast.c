@@ -1,5 +1,6 @@
 #include "scene_training/network/scene_net.h"
 
+#include "pose/collisions.h"
 #include "transport/rays.h"
 
 #define TYPICAL_EV 60000
@@ -12,16 +13,6 @@ typedef struct frame {
 
 static double dot(const float a[3], const float b[3]) {
     return (double)a[0] * b[0] + (double)a[1] * b[1] + (double)a[2] * b[2];
-}
-
-/* As the walls of a room do. */
-static bool holds_source(const rfnn_world_volume *world, int solid) {
-    const rfnn_flat_solid *flat = &world->flat.solids[solid];
-    bool holds = true;
-    for (int axis = 0; axis < 3; axis++)
-        holds &= flat->low_m[axis] < fmin(world->source_m[axis], 0) &&
-                 flat->high_m[axis] > fmax(world->source_m[axis], 0);
-    return holds;
 }
 
 /* A shield or a table lies across its thinnest axis. The tube and the detector show the patient
@@ -76,7 +67,8 @@ bool rfnn_cast_choose(const rfnn_world_volume *world, const float *layout, rfnn_
     for (int i = 0; i < scene->count; i++) {
         const rfnn_solid *solid = &scene->solids[i];
         const rfnn_solid_role role = solid->role;
-        if (!world->solids[i].is_present || solid->is_hollow || holds_source(world, i))
+        if (!world->solids[i].is_present || solid->is_hollow ||
+            rfnn_solid_is_room(&world->solids[i], world->source_m))
             continue;
         const bool is_outermost = solid->parent < 0 || scene->solids[solid->parent].role != role;
         const bool is_opaque =
