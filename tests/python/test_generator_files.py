@@ -100,7 +100,7 @@ def test_long_integers_and_lobes_are_read_and_kept(tmp_path):
         view[...] = values.reshape(view.shape)
     theirs, ours = tmp_path / "theirs.rf3", tmp_path / "ours.rf3"
     FieldStore.store(field, Metadata.default(), str(theirs))
-    with rf._c.make("rfnn_field", rf._c.lib.rfnn_field_open, theirs, None) as native:
+    with rf._c.make("rfnn_field", rf._c.lib.rfnn_field_open, theirs, rf._c.ffi.NULL) as native:
         rf._c.call(rf._c.lib.rfnn_field_save, native, ours)
 
     read, kept = rf.read_field(theirs), FieldStore.load(str(ours))
