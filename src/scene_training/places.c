@@ -99,16 +99,14 @@ bool rfnn_place_draw(const rfnn_setup *setup, const rfnn_cast *cast,
     for (int attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
         double at_m[3] = {0};
         bool is_free = true;
-        if (kind < NEAR_SHARE)
+        if (kind < NEAR_SHARE || (isnan(floor_m) && kind > 1 - STANDING_SHARE / 3))
             draw_near(random, at_m);
         else if (kind < NEAR_SHARE + BEAM_SHARE)
             draw_in_beam(setup, random, at_m);
         else if (kind < NEAR_SHARE + BEAM_SHARE + SHADOW_SHARE && cast->plate_count)
             is_free = draw_in_shadow(setup, cast, random, at_m);
-        else if (kind > 1 - STANDING_SHARE && isfinite(floor_m))
+        else if (kind > 1 - STANDING_SHARE && !isnan(floor_m))
             is_free = draw_standing(setup, floor_m, random, at_m);
-        else if (kind > 1 - STANDING_SHARE / 3)
-            draw_near(random, at_m);
         else
             for (int axis = 0; axis < 3; axis++)
                 at_m[axis] = region_m[axis].min +
