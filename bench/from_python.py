@@ -34,6 +34,8 @@ class Case(NamedTuple):
     """The C functions that do the work."""
     repeats: bool = True
     """Whether a repeat does the same work."""
+    through_cffi: Callable[[], object] | None = None
+    """Makes the same C call where it can be caught, if `run` makes it from C."""
 
 
 def counted(count: int, noun: str) -> str:
@@ -71,11 +73,17 @@ def seconds_in_c(case: Case, times: int) -> float:
     try:
         for name, function in functions.items():
             setattr(_c.lib, name, partial(repeat, function))
-        case.run()
+        (case.through_cffi or case.run)()
     finally:
         for name, function in functions.items():
             setattr(_c.lib, name, function)
     return spent_s
+
+
+def points_case(size: str, model: rf.Model, beams: Any, *arguments: Any, **dap: Any) -> Case:
+    rows = [beams] if isinstance(beams, rf.Beam) else beams
+    work, listed = (partial(model.predict_points, b, *arguments, **dap) for b in (beams, rows))
+    return Case("predict_points", size, work, "rfnn_predict_procedure", through_cffi=listed)
 
 
 def model_cases() -> Iterator[Case]:
@@ -96,8 +104,8 @@ def model_cases() -> Iterator[Case]:
         (beam, "a beam", 20000),
         (beams, "1,000 beams", 1),
     ):
-        work = partial(model.predict_points, given, places_m[:count], "air_kerma", dap_gy_cm2=1)
-        yield Case("predict_points", f"{size} at {counted(count, 'point')}", work, in_c)
+        where = f"{size} at {counted(count, 'point')}"
+        yield points_case(where, model, given, places_m[:count], "air_kerma", dap_gy_cm2=1)
     for count in 1, 1000:
         some, size = exposures[:count], counted(count, "exposure")
         yield Case(
@@ -185,8 +193,7 @@ def file_cases(folder: Path) -> Iterator[Case]:
     yield Case("train", "100 steps", train, "rfnn_train", False)
     package = train().package
     small, beam = rf.Model(package, threads=1), rf.Dataset(folder / "8").beams[0]
-    work = partial(small.predict_points, beam, np.zeros((1, 3)), "flux")
-    yield Case("predict_points", "a tiny BeamNet at 1 point", work, "rfnn_predict_procedure")
+    yield points_case("a tiny BeamNet at 1 point", small, beam, np.zeros((1, 3)), "flux")
     yield Case(
         "evaluate",
         "7 fields of 8³ voxels",
@@ -195,13 +202,21 @@ def file_cases(folder: Path) -> Iterator[Case]:
     )
 
 
+def run_through_cffi(network: modules.Network, inputs: _c.Floats, outputs: _c.Floats) -> None:
+    network._call(_c.lib.rfnn_network_run, _c.pointer(inputs), len(inputs), _c.pointer(outputs))
+
+
 def module_cases() -> Iterator[Case]:
     model = modules.chain(modules.frequency(2, 6), modules.mlp(24, 3))
     network, trainer = modules.Network(model, threads=1), modules.Trainer(model, threads=1)
     for count in 1, 64, 16384:
         inputs, targets = np.ones((count, 2), np.float32), np.ones((count, 3), np.float32)
         yield Case(
-            "Network", counted(count, "sample"), partial(network, inputs), "rfnn_network_run"
+            "Network",
+            counted(count, "sample"),
+            partial(network, inputs),
+            "rfnn_network_run",
+            through_cffi=partial(run_through_cffi, network, inputs, np.empty_like(targets)),
         )
         yield Case(
             "Trainer.train",

@@ -1,8 +1,4 @@
-/* The module radfield3dnn._beams, which turns Beam objects into exposures. Through cffi that takes
- * as long as predicting them. */
-#include <Python.h>
-
-#include "rfnn/procedure.h"
+#include "beams.h"
 
 #include <string.h>
 
@@ -161,7 +157,8 @@ static bool set_inputs(PyObject *items, rfnn_beam *beam, rfnn_named_value *room)
 static bool read_inputs(packing *p, PyObject *shared_items, rfnn_beam *beam) {
     rfnn_named_value room[RFNN_MAX_SCENE_INPUTS];
     PyObject *items = PyMapping_Items(p->members[INPUTS]);
-    if (!keep(p, items) || !set_inputs(items, beam, room) || !set_inputs(shared_items, beam, room))
+    if (!keep(p, items) || !set_inputs(items, beam, room) ||
+        (shared_items && !set_inputs(shared_items, beam, room)))
         return false;
     if (!beam->value_count)
         return true;
@@ -214,7 +211,7 @@ static bool fill(packing *p, PyObject *beams, PyObject *daps, PyObject *shared_i
     return true;
 }
 
-static PyObject *pack(PyObject *module, PyObject *arguments) {
+PyObject *rfnn_py_pack(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *beams, *daps, *shared_items;
     if (!PyArg_ParseTuple(arguments, "O!O!O!", &PyTuple_Type, &beams, &PyTuple_Type, &daps,
@@ -226,18 +223,16 @@ static PyObject *pack(PyObject *module, PyObject *arguments) {
     return p.kept;
 }
 
-PyMODINIT_FUNC PyInit__beams(void); // NOLINT(readability-identifier-naming)
+PyObject *rfnn_py_read_beam(PyObject *given, rfnn_beam *beam) {
+    packing p = {.kept = PyList_New(0)};
+    if (p.kept && !read_beam(&p, given, NULL, beam))
+        Py_CLEAR(p.kept);
+    return p.kept;
+}
 
-PyMODINIT_FUNC PyInit__beams(void) { // NOLINT(readability-identifier-naming)
-    static PyMethodDef methods[] = {
-        {"pack", pack, METH_VARARGS,
-         "pack(beams, daps, items) gives a list that begins with the bytes of an rfnn_procedure, "
-         "and holds all that it points to. Each beam also gets the named inputs among `items`."},
-        {0}};
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "radfield3dnn._beams",
-                                     .m_size = -1, .m_methods = methods};
+bool rfnn_py_prepare_beams(void) {
     for (int i = 0; i < NAME_COUNT; i++)
         if (!(names[i] = PyUnicode_InternFromString(texts[i])))
-            return NULL;
-    return PyModule_Create(&definition);
+            return false;
+    return true;
 }

@@ -21,6 +21,7 @@ from .errors import SettingsError
 Floats: TypeAlias = NDArray[np.float32]
 AnyPath: TypeAlias = str | os.PathLike[str]
 ENCODING = sys.getfilesystemencoding()
+FLOAT32 = np.dtype(np.float32)
 
 
 def find_libraries() -> None:
@@ -54,25 +55,31 @@ class _Lazy:
         return value
 
 
-ffi, lib, beams = _Lazy("._native", "ffi"), _Lazy("._native", "lib"), _Lazy("._beams")
+ffi, lib, direct = _Lazy("._native", "ffi"), _Lazy("._native", "lib"), _Lazy("._direct")
 
 
 _referents: WeakKeyDictionary[Any, object] = WeakKeyDictionary()
 
 
+def encoded(text: str) -> bytes:
+    if "\0" in text:
+        raise SettingsError(f"{text!r} has a null character")
+    return text.encode(ENCODING, "surrogateescape")
+
+
 def converted(value: Any) -> Any:
     """With C strings for texts and paths, and NULL for None."""
+    if isinstance(value, str):
+        return ffi.new("char[]", encoded(value))
     if isinstance(value, (int, float, ffi.CData)):
         return value
     if isinstance(value, dict):
         return {name: converted(member) for name, member in value.items()}
     if isinstance(value, list):
         return [converted(item) for item in value]
-    if not (isinstance(value, str) or hasattr(value, "__fspath__")):
-        return ffi.NULL if value is None else value
-    if b"\0" in (encoded := os.fsencode(value)):
-        raise SettingsError(f"{value!r} has a null character")
-    return ffi.new("char[]", encoded)
+    if hasattr(value, "__fspath__"):
+        return ffi.new("char[]", encoded(os.fsdecode(value)))
+    return ffi.NULL if value is None else value
 
 
 def new(kind: str, value: object = None) -> Any:
@@ -93,7 +100,7 @@ def string(pointer: Any) -> str:
 
 
 def floats(values: ArrayLike) -> Floats:
-    array = np.asarray(values, np.float32, order="C")
+    array = np.asarray(values, FLOAT32, "C")
     return array if array.flags.aligned else array.copy()
 
 
@@ -163,6 +170,12 @@ def make(kind: str, function: Any, *arguments: object, end: Any = None, parent: 
     call(function, *arguments, result)
     end = end or getattr(lib, kind + "_close", None) or getattr(lib, kind + "_free")
     return ffi.gc(result[0], lambda handle, _parent=parent: end(handle))
+
+
+def target(function: str, owner: Any, error: Any) -> bytes:
+    """The first argument of a call in `direct`. It keeps neither the owner nor the error alive."""
+    address = ffi.cast("void *", ffi.addressof(_load("._native").lib, function))
+    return bytes(ffi.buffer(ffi.new("void *[]", [address, owner, error])))
 
 
 def check_output(path: AnyPath, *inputs: AnyPath | None) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,18 +24,15 @@ def output_names() -> list[str]:
     return [_c.string(_c.lib.rfnn_output_name(kind)) for kind in range(_c.lib.RFNN_OUTPUT_COUNT)]
 
 
-@functools.cache
-def _kinds_by_name() -> dict[str, int]:
-    return {name: kind for kind, name in enumerate(output_names())}
+def output_kinds(quantities: str | Iterable[str], has_dap: bool = False) -> Mapping[str, int]:
+    return _kinds_of((quantities,) if isinstance(quantities, str) else tuple(quantities), has_dap)
 
 
-def output_kinds(quantities: str | Iterable[str], has_dap: bool = False) -> dict[str, int]:
-    kinds = _kinds_by_name()
+@functools.lru_cache
+def _kinds_of(quantities: tuple[str, ...], has_dap: bool) -> Mapping[str, int]:
+    kinds = {name: kind for kind, name in enumerate(output_names())}
     try:
-        if isinstance(quantities, str):
-            chosen = {quantities: kinds[quantities]}
-        else:
-            chosen = {name: kinds[name] for name in quantities}
+        chosen = {name: kinds[name] for name in quantities}
     except KeyError as name:
         raise SettingsError(f"there is no quantity {name}; choose from {list(kinds)}") from None
     if not chosen:

@@ -79,7 +79,7 @@ def numbers(values: ArrayLike, count: int, name: str) -> list[float]:
         raise SettingsError(f"{name} takes numbers, not {values!r}") from None
     if given.size != count:
         raise SettingsError(f"{name} takes {count} values, not {given.size}")
-    return [float(value) for value in given.flat]
+    return list(given.ravel().tolist())
 
 
 @dataclass(slots=True)
@@ -96,7 +96,7 @@ def pack_beams(
     inputs: Mapping[str, float] | None = None,
 ) -> NativeProcedure:
     """Every beam also gets the `inputs`."""
-    kept = _c.beams.pack(beams, daps_gy_cm2, list(inputs.items()) if inputs else [])
+    kept = _c.direct.pack(beams, daps_gy_cm2, list(inputs.items()) if inputs else [])
     return NativeProcedure(_c.ffi.from_buffer("rfnn_procedure *", kept[0]), kept)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, takewhile
 from typing import Any
 
@@ -11,13 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _c
 from ._c import AnyPath, Floats
+from ._handles import output_names
 from .beams import Beam, NamedInput, NativeBeam, beam_from_c, inputs_from_c, native_inputs, numbers
 from .errors import Error, SettingsError
 
 TEXTS = "geometry physics_list tube software software_version repository commit doi".split()  # noqa: SIM905
 SCENE_KEYS = "rfnn_scene", "rfnn_solids"
 # By rfnn_layer_type.
-DTYPES = ["u1", "<f2", "<f4", "<f8", "i1", "u1", "<i4", "<u4", "<u8", "<f4", "<f4", "<i8", "<f4"]
+DTYPES = [np.dtype(code) for code in "u1 <f2 <f4 <f8 i1 u1 <i4 <u4 <u8 <f4 <f4 <i8 <f4".split()]  # noqa: SIM905
 
 
 @dataclass(eq=False)
@@ -55,29 +57,32 @@ def on_grid(flat: NDArray[Any], counts: Sequence[int], components: int = 0) -> N
 
 
 def _until_null(function: Any, *arguments: object) -> Iterator[Any]:
-    return takewhile(bool, (function(*arguments, index) for index in count()))
+    return takewhile(bool, map(partial(function, *arguments), count()))
 
 
-def _layer_from_c(layer: Any, counts: Sequence[int]) -> Layer:
-    stored = np.empty(layer.voxels * layer.voxel_bytes, np.uint8)
-    _c.call(_c.lib.rfnn_layer_read_bytes, layer, 0, layer.voxels, _c.ffi.from_buffer(stored))
-    flat = stored.view(DTYPES[layer.type])
-    components = flat.size // layer.voxels
-    is_scalar = components == 1 and layer.type != _c.lib.RFNN_LAYER_HISTOGRAM
-    values = on_grid(flat, counts, 0 if is_scalar else components)
-    if layer.type == _c.lib.RFNN_LAYER_VMF_MIXTURE:
-        values = values.reshape(*values.shape[:3], -1, _c.lib.RFNN_VMF_LOBE_FLOATS)
-    return Layer(values, _c.string(layer.unit), layer.energy.bin_width_ev)
+def _layer_from_c(layer: Any, counts: Sequence[int], error: Any) -> Layer:
+    """`counts` are along z, y and x."""
+    lib, kind = _c.lib, layer.type
+    components = layer.voxel_bytes // DTYPES[kind].itemsize
+    if kind == lib.RFNN_LAYER_VMF_MIXTURE:
+        within = [components // lib.RFNN_VMF_LOBE_FLOATS, lib.RFNN_VMF_LOBE_FLOATS]
+    else:
+        within = [components] if components != 1 or kind == lib.RFNN_LAYER_HISTOGRAM else []
+    values = np.empty((*counts, *within), DTYPES[kind])
+    if not lib.rfnn_layer_read_bytes(layer, 0, layer.voxels, _c.ffi.from_buffer(values), error):
+        raise _c.exception(error)
+    return Layer(values.swapaxes(0, 2), _c.string(layer.unit), layer.energy.bin_width_ev)
 
 
 def field_from_c(native: Any) -> Field:
     """Copies and closes it."""
-    lib = _c.lib
+    lib, error = _c.lib, _c.ffi.new("rfnn_error *")
     with native:
         info = lib.rfnn_field_get_info(native)
+        counts = list(info.grid.counts)[::-1]
         channels = {
             _c.string(channel): {
-                _c.string(layer.name): _layer_from_c(layer, info.grid.counts)
+                _c.string(layer.name): _layer_from_c(layer, counts, error)
                 for layer in _until_null(lib.rfnn_field_layer_at, native, channel)
             }
             for channel in _until_null(lib.rfnn_field_channel_at, native)
@@ -85,7 +90,7 @@ def field_from_c(native: Any) -> Field:
         texts = {name: _c.string(getattr(info.texts, name)) for name in TEXTS}
         beam = beam_from_c(info.beam, {})
         scene = {
-            key: _layer_from_c(layer, (1, 1, 1))
+            key: _layer_from_c(layer, (1, 1, 1), error)
             for key in SCENE_KEYS
             if (layer := lib.rfnn_field_find_layer(native, _c.ffi.NULL, key.encode()))
         }
@@ -95,7 +100,7 @@ def field_from_c(native: Any) -> Field:
 
 def read_field(path: AnyPath) -> Field:
     """Every layer, in its stored type and under its stored name."""
-    options = _c.new("rfnn_field_options *", {"on_demand": True})
+    options = _c.ffi.new("rfnn_field_options *", {"on_demand": True})
     native = _c.make("rfnn_field", _c.lib.rfnn_field_open, path, options)
     try:
         return field_from_c(native)
@@ -104,7 +109,7 @@ def read_field(path: AnyPath) -> Field:
 
 
 def _check_layer(name: str, layer: Layer, counts: Sequence[int]) -> None:
-    shape = np.shape(layer.values)
+    shape = np.asarray(layer.values).shape
     if len(shape) not in (3, 4) or shape[:3] != counts or 0 in shape:
         raise SettingsError(f"{name} has the shape {shape}; every layer needs the same [x, y, z]")
     if (len(shape) == 4) != (layer.bin_width_ev > 0):
@@ -113,38 +118,66 @@ def _check_layer(name: str, layer: Layer, counts: Sequence[int]) -> None:
 
 def _x_fastest(values: ArrayLike) -> Floats:
     """[z, y, x, ...]. It is no copy if the values already lie so, as those from the library do."""
-    return _c.floats(np.swapaxes(values, 0, 2))
+    return _c.floats(np.asarray(values).swapaxes(0, 2))
 
 
-def _lend_layer(native: Any, channel: str | None, name: str, layer: Layer) -> Floats:
+def _lend_layer(native: Any, channel: str | None, name: str, layer: Layer, error: Any) -> Floats:
     """Gives the array that must outlive the field."""
     values = _x_fastest(layer.values)
     bins = values.shape[3] if values.ndim == 4 else 0
-    members = [channel, name, layer.unit, [bins, layer.bin_width_ev]]
-    description = _c.new("rfnn_layer_description *", members)
-    _c.call(_c.lib.rfnn_field_lend_layer, native, description, _c.pointer(values))
+    texts = [_c.converted(text) for text in (channel, name, layer.unit)]
+    description = _c.ffi.new("rfnn_layer_description *", [*texts, [bins, layer.bin_width_ev]])
+    if not _c.lib.rfnn_field_lend_layer(native, description, _c.pointer(values), error):
+        raise _c.exception(error)
     return values
+
+
+def _is_even(counts: Sequence[int], edges_m: Sequence[float]) -> bool:
+    """Whether the axes have as many voxels each, or the voxels are cubes."""
+    sides_m = [edge / voxels for edge, voxels in zip(edges_m, counts, strict=True)]
+    return len(set(counts)) == 1 or max(sides_m) <= 1.001 * min(sides_m)
+
+
+def _is_batch(name: str, array: NDArray[Any], edges_m: Sequence[float], is_sure: bool) -> bool:
+    """Whether four axes are [beam, x, y, z]. `is_sure` if another array confirms the grid."""
+    steps = array.strides  # the library's arrays have components fastest, then x, and beams slowest
+    if 0 < steps[1] < steps[2] < steps[3] < steps[0]:
+        return True
+    if is_sure or name == "spectrum" or 0 < steps[3] < steps[0] < steps[1] < steps[2]:
+        return False
+    is_even_without_first = _is_even(array.shape[1:], edges_m)
+    return name in output_names() or (
+        is_even_without_first and not _is_even(array.shape[:3], edges_m)
+    )
 
 
 def write_vti(path: AnyPath, arrays: Mapping[str, ArrayLike], box_m: Sequence[float]) -> None:
     """Writes arrays [x, y, z] or [x, y, z, component], such as a prediction's, for ParaView.
 
-    They fill a box around the isocentre, such as the model's `box_m`.
+    They fill a box around the isocentre, such as the model's `box_m`. An array of several beams
+    is refused, where its name, its shape in that box or its order in memory shows it.
     """
     given = {name: np.asarray(array) for name, array in arrays.items()}
     if not given:
         raise SettingsError("give at least one array to write")
-    counts = next(iter(given.values())).shape[:3]
+    counts, edges_m = next(iter(given.values())).shape[:3], numbers(box_m, 3, "box_m")
+    is_sure = any(array.ndim == 3 for array in given.values())
+    rows = []  # keeps alive what the volumes point to
     for name, array in given.items():
         if array.ndim not in (3, 4) or array.shape[:3] != counts or not array.size:
             raise SettingsError(f"{name} has the shape {array.shape}; all need the same [x, y, z]")
-        steps = array.strides  # a batch from the library has x fastest, and its first axis slowest
-        if array.ndim == 4 and 0 < steps[1] < steps[2] < steps[3] < steps[0]:
-            raise SettingsError(f"{name} is of several beams or fields: write one, as {name}[0]")
-    stored = {name: _x_fastest(array) for name, array in given.items()}
-    rows = [[name, a[0, 0, 0].size, _c.pointer(a)] for name, a in stored.items()]
-    voxel_m = np.divide(numbers(box_m, 3, "box_m"), counts).tolist()
-    grid, volumes = _c.new("rfnn_field_grid *", [counts, voxel_m]), _c.new("rfnn_volume[]", rows)
+        if array.ndim == 4 and _is_batch(name, array, edges_m, is_sure):
+            raise SettingsError(
+                f"{name} seems to be of several beams or fields: write one, as {name}[0]. "
+                "If its last axis holds components, write an array [x, y, z] with it"
+            )
+        components = array.shape[3] if array.ndim == 4 else 1
+        rows.append([_c.converted(name), components, _c.pointer(_x_fastest(array))])
+    voxel_m = [edge / voxels for edge, voxels in zip(edges_m, counts, strict=True)]
+    grid, volumes = (
+        _c.ffi.new("rfnn_field_grid *", [counts, voxel_m]),
+        _c.ffi.new("rfnn_volume[]", rows),
+    )
     _c.call(_c.lib.rfnn_volume_write_vti, path, grid, volumes, len(rows))
 
 
@@ -174,5 +207,6 @@ def write_field(path: AnyPath, field: Field) -> None:
     members.update(native_inputs(field.scene_inputs), texts=dict(field.texts))
     description = _c.new("rfnn_field_description *", members)
     with _c.make("rfnn_field", _c.lib.rfnn_field_create, description) as native:
-        _lent = [_lend_layer(native, *entry) for entry in (*layers, *keys)]
+        error = _c.ffi.new("rfnn_error *")
+        _lent = [_lend_layer(native, *entry, error) for entry in (*layers, *keys)]
         _c.call(_c.lib.rfnn_field_save, native, path)

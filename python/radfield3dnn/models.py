@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import compress
 from pathlib import Path
@@ -65,6 +65,7 @@ class Model:
         self._on_grid = self._new_predictor()
         self._grid: tuple[int, ...] = ()  # that it was last given, as z, y and x
         self._lock = threading.RLock()  # a progress callback may predict
+        self._error = _c.new("rfnn_error *")
         info = _c.lib.rfnn_model_get_info(self._native)
         self.backend = _c.string(info.backend)
         self.absolute: bool = info.absolute
@@ -106,6 +107,11 @@ class Model:
     def _on_points(self) -> Any:
         """Their own predictor, since some models would filter them by the last grid's voxels."""
         return self._new_predictor()
+
+    @cached_property
+    def _predict_one(self) -> Any:
+        target = _c.target("rfnn_predict_procedure", self._on_points, self._error)
+        return partial(_c.direct.predict_points, target, self.bins)
 
     def check_beam(self, beam: Beam) -> None:
         """Raises what predicting it would without `extrapolate`, which tells why."""
@@ -152,7 +158,16 @@ class Model:
 
         Several beams are taken as by `predict`.
         """
-        return self._predict_beams(beam, positions_m, None, quantities, dap_gy_cm2)
+        if not isinstance(beam, Beam):
+            return self._predict_beams(beam, positions_m, None, quantities, dap_gy_cm2)
+        kinds = _handles.output_kinds(quantities, dap_gy_cm2 is not None)
+        dap = None if dap_gy_cm2 is None else _handles.daps_for(1, dap_gy_cm2)[0]
+        points = _handles.positions(positions_m)
+        with self._lock:
+            arrays: dict[str, Floats] | None = self._predict_one(beam, dap, points, kinds)
+            if arrays is None:
+                raise _c.model_exception(self._error)
+        return arrays
 
     def predict_procedure(
         self,
@@ -242,7 +257,7 @@ class Model:
         rows: tuple[int, ...],
         positions_m: ArrayLike | None,
         grid: int | Sequence[int] | None,
-        kinds: dict[str, int],
+        kinds: Mapping[str, int],
         progress: Callable[[int, int], object] | None = None,
     ) -> dict[str, Floats]:
         """At the positions or, without them, on the grid. Each array's shape begins with `rows`."""

@@ -233,3 +233,47 @@ def test_several_beams_are_not_written_as_one_volume(lab, beam, tmp_path):
         rf.write_vti(tmp_path / "room.vti", batch, lab.box_m)
     rf.write_vti(tmp_path / "room.vti", {"air_kerma": batch["air_kerma"][0]}, lab.box_m)
     rf.write_vti(tmp_path / "room.vti", lab.predict(beam, (3, 4, 5)), lab.box_m)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "box_m"),
+    [
+        ("air_kerma", (4, 4, 4, 4), (1, 1, 1)),
+        ("mine", (2, 4, 4, 4), (1, 2, 3)),
+        ("mine", (2, 3, 4, 5), (0.3, 0.4, 0.5)),
+    ],
+)
+def test_name_shape_or_box_show_several_beams_in_c_order(name, shape, box_m, tmp_path):
+    path, values = tmp_path / "a.vti", np.ones(shape)
+    with pytest.raises(rf.SettingsError, match=rf"write one, as {name}\[0\]"):
+        rf.write_vti(path, {name: values}, box_m)
+    assert not path.exists()
+    rf.write_vti(path, {name: values, "sum": values.sum(axis=3)}, box_m)
+    rf.write_vti(path, {"spectrum": values}, box_m)
+    rf.write_vti(path, {"mine": values}, shape[:3])
+
+
+def test_samples_give_the_same_however_they_lie_in_memory():
+    network = rf.modules.Network(rf.modules.mlp(2, 3), threads=1)
+    samples = np.arange(12, dtype=np.float32).reshape(2, 3, 2)
+    wanted = network(samples.tolist())
+    unaligned = np.frombuffer(b"-" + samples.tobytes(), np.float32, offset=1).reshape(2, 3, 2)
+    others = samples.astype(">f4"), samples.astype(np.int32), np.asfortranarray(samples)
+    for given in samples, unaligned, *others:
+        np.testing.assert_array_equal(network(given), wanted)
+    np.testing.assert_array_equal(network(samples[1, 2]), wanted[1, 2])
+    assert network(samples[:0]).shape == (0, 3, 3)
+    for wrong in samples.reshape(4, 3), samples[0, 0, 0]:
+        with pytest.raises(rf.SettingsError, match=r"inputs must be \[..., 2\]"):
+            network(wrong)
+
+
+@pytest.mark.parametrize("dap", [None, 2, [3.0]])
+def test_a_beam_gives_at_points_what_a_list_of_it_does(lab, beam, dap):
+    alone, listed = (
+        lab.predict_points(given, POINTS_M, lab.quantities, dap_gy_cm2=dap)
+        for given in (beam, [beam])
+    )
+    assert list(alone) == lab.quantities
+    for name, values in alone.items():
+        np.testing.assert_array_equal(values, listed[name][0], strict=True)

@@ -53,16 +53,19 @@ class Network:
         self._module, self._options = module, options
         self._targets = module.outputs  # without a loss, they are gradients of the outputs
         self._lock, self._error = threading.Lock(), _c.new("rfnn_error *")
+        target = _c.target("rfnn_network_run", self._native, self._error)
+        convert = partial(_rows, width=module.inputs, name="inputs")
+        self._run = partial(_c.direct.run_network, target, module.inputs, module.outputs, convert)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Network, **self._options), (self.snapshot(),)
 
     def __call__(self, inputs: ArrayLike) -> Floats:
         """The outputs."""
-        rows, module = _rows(inputs, self._module.inputs, "inputs"), self._module
-        outputs = np.empty((*rows.shape[:-1], module.outputs), np.float32)
-        count = rows.size // module.inputs
-        self._call(_c.lib.rfnn_network_run, _c.pointer(rows), count, _c.pointer(outputs))
+        with self._lock:
+            outputs: Floats | None = self._run(inputs)
+            if outputs is None:
+                raise _c.exception(self._error)
         return outputs
 
     def differentiate(self, inputs: ArrayLike, output_gradients: ArrayLike) -> Floats:
