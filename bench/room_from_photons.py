@@ -46,10 +46,10 @@ def draw_places(model: rf.Model, beam: rf.Beam, random: np.random.Generator) -> 
     centres = voxel_centres(GRID).reshape(3, -1)
     direction = np.asarray(beam.direction)
     ways = centres.T + direction * beam.distance_m
-    in_beam = ways @ direction > np.linalg.norm(ways, axis=1) * np.cos(np.radians(beam.cone_deg))
+    off_axis_deg = np.degrees(np.arccos(ways @ direction / np.linalg.norm(ways, axis=1)))
     in_air = np.isfinite(model.predict_dose(rf.Exposure(beam, 1), centres.T).air_kerma_gy.value)
     x, y, z = centres
-    masks = regions_at(x, y, z, in_air & ~in_beam)
+    masks = regions_at(x, y, z, in_air & (off_axis_deg > beam.cone_deg))
     return {name: random.choice(centres.T[m], PLACES, replace=False) for name, m in masks.items()}
 
 
