@@ -9,7 +9,8 @@ INLINE void multiply(const int rows, const int vectors, vec sums[PANEL_ROWS][VEC
                      const float *scalars, const int row_step, const int depth_step,
                      const float *lines, const int line_step, int depth) {
     const int together = RFNN_MIN(vectors, 2);
-    UNROLLED (pair, vectors / together)
+    const int passes = vectors / together;
+    UNROLLED (pair, passes)
         _Pragma("GCC unroll 2") for (int k = 0; k < depth; k++) {
             const float *line = lines + (ptrdiff_t)k * line_step + 2 * pair * LANES;
             const float *column = scalars + (ptrdiff_t)k * depth_step;
