@@ -45,7 +45,7 @@ static void check_shape(const rfnn_safetensor *stored, const rfnn_tensor *tensor
     if (stored->count == (size_t)tensor->rows * tensor->columns &&
         (!rfnn_is_matrix(tensor) || (stored->rank > 1 && rows == (size_t)tensor->rows)))
         return;
-    char text[NAME_BYTES];
+    char text[2 * NAME_BYTES];
     snprintf(text, sizeof text, "%.40s is %zu x %zu and not %d x %d", tensor->name, rows,
              stored->count / rows, tensor->rows, tensor->columns);
     add_name(misshapen, text);
