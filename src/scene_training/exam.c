@@ -6,7 +6,6 @@
 
 #define PRACTICE_SIZE 1.0
 #define TEST_SIZE 0.5
-#define LEAST_STATED_OVER_NOISE 1.0
 #define FIT_RATE 0.02F
 /* Errors have heavy tails, so asking for 95 % would overstate the typical one. */
 #define WANTED_WITHIN_TWO 0.93
@@ -89,7 +88,7 @@ static int compare(const void *a, const void *b) {
 }
 
 static float apron_passes(const rfnn_scene_answer *answer) {
-    return answer->doses[RFNN_LABEL_UNDER_APRON] / answer->doses[RFNN_LABEL_HP10];
+    return fminf(answer->doses[RFNN_LABEL_UNDER_APRON] / answer->doses[RFNN_LABEL_HP10], 1);
 }
 
 /* The less that lead passes, the more the dose under it rests on a few hard photons, and the
@@ -97,7 +96,7 @@ static float apron_passes(const rfnn_scene_answer *answer) {
  */
 static void find_apron_quartile(paper *p) {
     for (size_t i = 0; i < p->places; i++)
-        p->scratch[i] = fminf(apron_passes(&p->answers[i]), 1);
+        p->scratch[i] = apron_passes(&p->answers[i]);
     qsort(p->scratch, p->places, sizeof *p->scratch, compare);
     p->apron_quartile = p->scratch[p->places / 4];
 }
@@ -109,9 +108,9 @@ static double within_two_errors(const paper *p, int kind, int dose, double facto
     for (size_t i = 0; i < p->places; i++) {
         const double predicted = p->answers[i].doses[dose];
         const double stated = factor * p->answers[i].error * predicted;
-        const bool counts = (kind < 0 || (int)kind_of(&p->answers[i]) == kind) &&
-                            (dose != RFNN_LABEL_UNDER_APRON ||
-                             fminf(apron_passes(&p->answers[i]), 1) <= p->apron_quartile);
+        const bool counts =
+            (kind < 0 || (int)kind_of(&p->answers[i]) == kind) &&
+            (dose != RFNN_LABEL_UNDER_APRON || apron_passes(&p->answers[i]) <= p->apron_quartile);
         count += counts;
         within += counts && fabs(predicted - p->labels[i].doses[dose]) <=
                                 2 * sqrt(stated * stated + p->labels[i].variances[dose]);
@@ -186,7 +185,7 @@ static bool calibrate(rfnn_scene_trainer *t, const paper *p, rfnn_student *s, rf
 /* An easy scene is learnt better than the paper can tell. A model then states what that can. */
 static double resolvable_factor(const paper *p) {
     const rfnn_scene_score score = score_of(p, RFNN_PLACE_UNSHIELDED);
-    return LEAST_STATED_OVER_NOISE * score.noise.median / score.stated.median;
+    return score.noise.median / score.stated.median;
 }
 
 bool rfnn_exam_take(rfnn_scene_trainer *t, const float **weights,
